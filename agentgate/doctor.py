@@ -90,7 +90,7 @@ def examine(role: Role | None) -> Iterator[Finding]:
 def _finding(subject: str, check: Callable[[], str]) -> Finding:
     try:
         return Finding(subject, "ok", check())
-    except (Unwell, ImproperlyConfigured, Error) as problem:
+    except (Unwell, secrets.Unbound, ImproperlyConfigured, Error) as problem:
         return Finding(subject, "FAILED", str(problem).partition("\n")[0])
 
 
@@ -178,9 +178,8 @@ def _restore() -> str:
 
 def _stored_data() -> str:
     def open_all(scope: Scope) -> None:
-        for each in scope.authority.connections.values() if Key.OPENING.is_set else ():
-            if each.active:
-                secrets.open_config(each)
+        for holder in secrets.holders(scope.authority.tenant.id) if Key.OPENING.is_set else ():
+            secrets.open_settings(holder)
         slug, last = scope.authority.tenant.slug, checkpoints.latest(scope.authority.tenant.id)
         if not (last and Key.VERIFYING.is_set):
             return

@@ -20,7 +20,7 @@ REREAD_SECONDS = 1  # so that a rotation reaches running processes
 class Key(StrEnum):
     PAYLOAD = "payload"  # AES-256: wraps each command's own key
     SEALING = "sealing"  # X25519, public: seals credentials
-    OPENING = "opening"  # X25519, private: opens them
+    OPENING = "opening"  # X25519, private: opens them, and vouches for what is sealed
     SIGNING = "signing"  # Ed25519, private: signs audit checkpoints
     VERIFYING = "verifying"  # Ed25519, public: verifies them
 

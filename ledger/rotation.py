@@ -4,7 +4,6 @@ The data itself says what is left to do, so a rotation that was stopped just goe
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from cryptography.exceptions import InvalidTag
@@ -15,7 +14,7 @@ from django.db.models import BinaryField, Func, Model, QuerySet, Value
 from ledger import crypto, secrets
 from ledger.journal import COMMAND_LINE, journal_for
 from ledger.keys import Key
-from ledger.models import Connection, Secret, Tenant
+from ledger.models import Tenant
 from ledger.tenancy import tenant_scope
 
 BATCH = 500
@@ -41,9 +40,8 @@ def rotate() -> Iterator[int]:
                 yield count
         with journal_for(tenant_id, exclusive=True) as journal:
             credentials = _sealed_to_older(tenant_id)
-            for row, field, place in credentials:
-                setattr(row, field, crypto.seal(crypto.unseal(getattr(row, field), place), place))
-                row.save(update_fields=[field])
+            for holder in credentials:
+                secrets.store(holder, secrets.open_settings(holder))
             if rewrapped or credentials:
                 journal.record(None, "keys.rotated", COMMAND_LINE, rewrapped=rewrapped, resealed=len(credentials))
         yield len(credentials)
@@ -81,18 +79,15 @@ def _rewrap(model: type[Model], tenant_id: int) -> Iterator[int]:
         yield len(rows)
 
 
-def _sealed_to_older(tenant_id: int) -> list[tuple[Model, str, str]]:
+def _sealed_to_older(tenant_id: int) -> list[secrets.Holder]:
     if crypto.public_half(Key.OPENING, Key.OPENING.current()) != Key.SEALING.current():
         raise ImproperlyConfigured(f"{Key.SEALING.variable} must be the public half of the first opening key.")
-    sealed: list[tuple[Model, str, str]] = [
-        *((c, "sealed_config", secrets.config_place(tenant_id, c.name)) for c in Connection.objects.all()),
-        *((s, "sealed", secrets.secret_place(tenant_id, s.name)) for s in Secret.objects.all()),
-    ]
-    return [(row, field, place) for row, field, place in sealed if not _is_current(getattr(row, field), place)]
+    return [holder for holder in secrets.holders(tenant_id) if not _is_current(holder)]
 
 
-def _is_current(sealed: bytes, place: str) -> bool:
-    with suppress(InvalidTag):
-        crypto.unseal_with(Key.OPENING.current(), sealed, place)
-        return True
-    return False
+def _is_current(holder: secrets.Holder) -> bool:
+    try:
+        crypto.unseal_with(Key.OPENING.current(), holder.sealed_config, secrets.place_of(holder))
+    except (InvalidTag, crypto.Forged):
+        return False
+    return True

@@ -15,6 +15,7 @@ from ledger.actions import Offer
 from ledger.errors import Invalid
 from ledger.journal import Journal
 from ledger.models import Command
+from ledger.secrets import Unbound
 
 _expression = lru_cache(maxsize=1024)(Expression)
 
@@ -52,7 +53,10 @@ class Requests:
         return self._request(command, offer, str(resource), arguments, None)
 
     def _request(self, command: Command, offer: Offer, resource: str, arguments: Any, revision: str | None) -> Request:
-        line = self._lines.get(offer.connection)
+        try:
+            line = self._lines.get(offer.connection)
+        except Unbound as unbound:
+            raise Unperformable(unbound.detail) from None
         if line.versions.get(offer.local_name) != offer.version:
             raise Unperformable(
                 f"A secret or an upgrade has changed what {offer.name} does; apply the tenant file again."

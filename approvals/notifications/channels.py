@@ -28,7 +28,9 @@ def send(parcel: Parcel) -> dict[UUID, Failure]:
     """Gives the notices that were not delivered."""
     notices = parcel.notices
     try:
-        if parcel.route.type == "webhook":
+        if parcel.refusal:
+            failures: list[Failure | None] = [Failure(parcel.refusal)] * len(notices)
+        elif parcel.route.type == "webhook":
             failures = asyncio.run(_post(parcel, [_webhook(parcel, notice) for notice in notices]))
         elif parcel.route.type == "slack":
             failures = asyncio.run(_post(parcel, [_slack(parcel)])) * len(notices)

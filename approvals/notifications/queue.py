@@ -14,6 +14,7 @@ from approvals.notifications.models import Destination, Notice
 from approvals.notifications.routes import EXPIRING, REVIEW, Audience, Route, open_settings, routes_of
 from ledger.authority import Authority
 from ledger.journal import GATEWAY, journal_for
+from ledger.secrets import Unbound
 from ledger.tenancy import Scope, tenant_scope
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ class Parcel:
     destination: Destination  # its `not_before` is this claim's lease
     notices: list[Notice]
     settings: dict[str, str] = field(repr=False)  # `to`, or `url` and `secret`
+    refusal: str = ""  # why it must not be sent
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,10 @@ def _pack(scope: Scope, destination: Destination) -> Parcel | None:
     if destination.person_id:
         settings = {"to": User.objects.get(principals=destination.person_id).email}
     else:
-        settings = open_settings(destination.tenant_id, route)
+        try:
+            settings = open_settings(destination.tenant_id, route)
+        except Unbound as unbound:
+            return Parcel(scope.authority, route, destination, notices, {}, refusal=unbound.detail)
     return Parcel(scope.authority, route, destination, notices, settings)
 
 

@@ -7,7 +7,7 @@ from approvals import access, quorum
 from connectors.durations import seconds
 from ledger import secrets
 from ledger.authority import Authority, Member
-from ledger.models import Command
+from ledger.models import Command, SealedRoute
 from ledger.states import TERMINAL, State
 
 REVIEW, EXPIRING, UNKNOWN = "command.awaiting_approval", "command.expiring", "command.unknown"
@@ -45,15 +45,11 @@ def routes_of(authority: Authority) -> dict[str, Route]:
     return {entry["name"]: Route.of(entry) for entry in authority.document.get("notifications", ())}
 
 
-def secret_name(route: str, key: str) -> str:
-    """No ${VARIABLE} has a dot in its name."""
-    return f"notifications.{route}.{key}"
-
-
 def open_settings(tenant_id: int, route: Route) -> dict[str, str]:
-    names = {secret_name(route.name, key): key for key in SEALED_KEYS}
-    written = {names[name]: value for name, value in secrets.open_secrets(tenant_id, set(names)).items()}
-    return secrets.fill(written, secrets.open_secrets(tenant_id, secrets.variables_in(written)))
+    """Raises `secrets.Unbound`."""
+    if sealed := SealedRoute.objects.filter(tenant_id=tenant_id, name=route.name).first():
+        return secrets.open_config(sealed)[0]
+    raise secrets.Unbound(SealedRoute(tenant_id=tenant_id, name=route.name))
 
 
 class Audience:

@@ -12,14 +12,15 @@ from approvals.notifications.reading import follow_routes
 from approvals.recheck import recheck_open
 from approvals.tenant_file.changes import Change, difference
 from approvals.tenant_file.connections import Declared
+from approvals.tenant_file.credentials import Sealed
 from approvals.tenant_file.grants import apply_grants
 from approvals.tenant_file.members import apply_members
 from approvals.tenant_file.reading import TenantFile
 from approvals.tenant_file.trials import run_examples
-from ledger import canonical, crypto, secrets, strict_json
+from ledger import canonical, crypto, strict_json
 from ledger.actions import stored_form
 from ledger.journal import COMMAND_LINE, Journal, journal_for
-from ledger.models import Connection, Policy, Secret, Tenant
+from ledger.models import Connection, Policy, Tenant
 
 CLAUSES = {"policy": "rule", "budgets": "budget"}
 
@@ -53,7 +54,8 @@ def apply_text(
 def _apply(journal: Journal, file: TenantFile, note: str, by: str) -> list[Change]:
     version = journal.authority.tenant.policy_version + 1
     principals, changes = apply_members(journal, file, by)
-    changes += _apply_connections(journal, file) + _apply_secrets(journal, file)
+    sealed = Sealed(journal.tenant_id)
+    changes += _apply_connections(journal, file, sealed) + sealed.replace_with(file)
     changes += _document_changes(journal.authority.document, file.document)
     if apply_grants(journal.tenant_id, file, principals) and not changes:
         changes.append(Change("grants", "changed", "back to those of the file"))
@@ -74,19 +76,19 @@ def _apply(journal: Journal, file: TenantFile, note: str, by: str) -> list[Chang
     return changes
 
 
-def _apply_connections(journal: Journal, file: TenantFile) -> list[Change]:
+def _apply_connections(journal: Journal, file: TenantFile, sealed: Sealed) -> list[Change]:
     stored = {row.name: row for row in Connection.objects.filter(tenant_id=journal.tenant_id)}
     changes = []
     for declared in file.connections:
-        changes += _apply_connection(journal, declared, stored.pop(declared.name, None))
+        changes += _apply_connection(journal, declared, stored.pop(declared.name, None), sealed)
     for row in stored.values():
         if row.active:
-            Connection.objects.filter(id=row.id).update(active=False)
+            Connection.objects.filter(id=row.id).update(active=False, sealed_config=b"")
             changes.append(Change("connection", "removed", row.name))
     return changes
 
 
-def _apply_connection(journal: Journal, declared: Declared, row: Connection | None) -> list[Change]:
+def _apply_connection(journal: Journal, declared: Declared, row: Connection | None, sealed: Sealed) -> list[Change]:
     kind, visible_to = declared.entry["type"], declared.entry.get("visible_to")
     wanted: dict[str, Any] = declared.limits | {
         "type": kind,
@@ -99,27 +101,15 @@ def _apply_connection(journal: Journal, declared: Declared, row: Connection | No
         return plain | {"settings": values["config_hash"]} | {f"action {n}": a for n, a in values["actions"].items()}
 
     old = described(vars(row)) if row and row.active else None
+    if row and old and not sealed.is_as_written(row, declared.settings):
+        old["settings"] = None
     changes = difference("connection", declared.name, old, described(wanted), "type", *declared.limits)
     for change in changes:
         change.facts.update(visible_to=visible_to, actions={n: a["version"] for n, a in wanted["actions"].items()})
-        sealed = secrets.seal_config(journal.tenant_id, declared.name, declared.config, declared.pinned)
         Connection.objects.update_or_create(
-            tenant_id=journal.tenant_id, name=declared.name, defaults=wanted | {"active": True, "sealed_config": sealed}
+            tenant_id=journal.tenant_id, name=declared.name, defaults=wanted | {"active": True}
         )
     return changes
-
-
-def _apply_secrets(journal: Journal, file: TenantFile) -> list[Change]:
-    wanted = {name: value for declared in file.connections for name, value in declared.secrets.items()}
-    wanted |= file.route_secrets
-    stored = Secret.objects.filter(tenant_id=journal.tenant_id)
-    names = set(stored.values_list("name", flat=True))
-    stored.exclude(name__in=wanted).delete()
-    return [
-        Change("secret", "changed" if name in names else "added", name)
-        for name, value in wanted.items()
-        if secrets.store_secret(journal.authority, name, value)
-    ] + [Change("secret", "removed", name) for name in sorted(names - wanted.keys())]
 
 
 def _document_changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[Change]:

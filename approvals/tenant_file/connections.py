@@ -18,6 +18,7 @@ from connectors.registry import connector_class, connector_types
 from ledger import secrets
 from ledger.errors import Invalid
 from ledger.schemas import Schema, closed
+from ledger.secrets import Settings
 
 ACTION_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 
@@ -36,6 +37,10 @@ class Declared:
     @property
     def place(self) -> Place:
         return "connections", self.name
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(self.config, self.secrets, self.pinned)
 
     @property
     def limits(self) -> dict[str, Any]:

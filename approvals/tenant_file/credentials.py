@@ -1,12 +1,72 @@
-"""Replacing the value of one of the file's ${VARIABLES}."""
+"""Sealing the file's settings with the values of their ${VARIABLES}, and replacing one value."""
 
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+
+from django.core.exceptions import ImproperlyConfigured
+
+from approvals.tenant_file.changes import Change
+from approvals.tenant_file.reading import TenantFile
 from approvals.tenant_file.source import did_you_mean
-from ledger import secrets
+from ledger import canonical, secrets
 from ledger.errors import Invalid, TooLarge
 from ledger.journal import journal_for
-from ledger.models import Secret
+from ledger.keys import Key
+from ledger.models import Connection, SealedRoute
+from ledger.secrets import Holder, Settings
 
 MAX_BYTES = 64 * 2**10
+
+
+class Sealed:
+    """What a tenant's connections and routes hold before an apply. What does not open counts as absent."""
+
+    def __init__(self, tenant_id: int) -> None:
+        Key.OPENING.current()  # without it nothing would open, which is another matter
+        self._tenant_id = tenant_id
+        self._held: dict[Holder, Settings] = {}
+        for holder in secrets.holders(tenant_id):
+            with suppress(secrets.Unbound, ImproperlyConfigured):
+                self._held[holder] = secrets.open_settings(holder)
+
+    def is_as_written(self, holder: Holder, wanted: Settings) -> bool:
+        """Whatever the values of its variables."""
+        held = self._held.get(holder)
+        return held is not None and _as_written(held) == _as_written(wanted)
+
+    def replace_with(self, file: TenantFile) -> list[Change]:
+        """Once the connections' rows are those of the file."""
+        connections = {row.name: row for row in Connection.objects.filter(tenant_id=self._tenant_id)}
+        wanted: dict[Holder, Settings] = {connections[each.name]: each.settings for each in file.connections}
+        routes = SealedRoute.objects.filter(tenant_id=self._tenant_id)
+        routes.exclude(name__in=file.route_settings).delete()
+        for name, settings in file.route_settings.items():
+            wanted[routes.get_or_create(tenant_id=self._tenant_id, name=name)[0]] = settings
+        for holder, settings in wanted.items():
+            if not (self.is_as_written(holder, settings) and self._held[holder].values == settings.values):
+                secrets.store(holder, settings)
+        old, new = _secrets_among(self._held), _secrets_among(wanted)
+        return [
+            Change("secret", "added" if name not in old else "changed" if name in new else "removed", name)
+            for name in new | old
+            if old.get(name) != new.get(name)
+        ]
+
+
+def _as_written(settings: Settings) -> bytes:
+    return canonical.dumps([settings.written, settings.pinned])
+
+
+def _secrets_among(held: dict[Holder, Settings]) -> dict[str, set[str]]:
+    """A route's address and secret count as secrets even where the file spells them out."""
+    found = defaultdict(set)
+    for holder, settings in held.items():
+        spelt_out = settings.written if isinstance(holder, SealedRoute) else {}
+        named = settings.values | {f"notifications.{holder.name}.{key}": text for key, text in spelt_out.items()}
+        for name, value in named.items():
+            found[name].add(value)
+    return dict(found)
 
 
 def set_secret(tenant_id: int, name: str, typed: bytes, by: str) -> bool:
@@ -20,9 +80,13 @@ def set_secret(tenant_id: int, name: str, typed: bytes, by: str) -> bool:
     if not value or "\0" in value:
         raise Invalid("the value", "this cannot be empty or hold NUL.")
     with journal_for(tenant_id, exclusive=True) as journal:
-        known = list(Secret.objects.filter(tenant_id=tenant_id).values_list("name", flat=True))
+        held = {holder: secrets.open_settings(holder) for holder in secrets.holders(tenant_id)}
+        known = sorted({variable for settings in held.values() for variable in settings.values})
         if name not in known:
             raise Invalid(None, f"No connection of this tenant uses that variable.{did_you_mean(name, known)}")
-        if changed := secrets.store_secret(journal.authority, name, value):
+        outdated = {holder: settings for holder, settings in held.items() if settings.values.get(name, value) != value}
+        for holder, settings in outdated.items():
+            secrets.store(holder, replace(settings, values=settings.values | {name: value}))
+        if outdated:
             journal.record(None, "secret.changed", by, name=name)
-    return changed
+    return bool(outdated)

@@ -6,7 +6,7 @@ from typing import Any
 
 from yarl import URL
 
-from approvals.notifications.routes import SEALED_KEYS, secret_name
+from approvals.notifications.routes import SEALED_KEYS
 from approvals.tenant_file.checks import groups_of
 from approvals.tenant_file.connections import read_secrets
 from approvals.tenant_file.source import Place, Source, did_you_mean
@@ -21,9 +21,9 @@ def public_routes(routes: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [{key: value for key, value in route.items() if key not in SEALED_KEYS} for route in routes]
 
 
-def declare_routes(source: Source, environ: Mapping[str, str] | None) -> dict[str, str]:
-    """Reports mistakes, and gives what must be sealed, by name."""
-    sealed: dict[str, str] = {}
+def declare_routes(source: Source, environ: Mapping[str, str] | None) -> dict[str, secrets.Settings]:
+    """Reports mistakes, and gives what must be sealed, by route."""
+    sealed: dict[str, secrets.Settings] = {}
     names: dict[str, Place] = {}
     for index, route in enumerate(source.data.get("notifications", ())):
         place = ("notifications", index)
@@ -32,9 +32,9 @@ def declare_routes(source: Source, environ: Mapping[str, str] | None) -> dict[st
         _check_keys(source, place, route)
         written = {key: route[key] for key in SEALED_KEYS if key in route}
         values = None if environ is None else read_secrets(source, written, place, environ)
-        if values is not None:
+        if written and values is not None:
             _check_values(source, place, secrets.fill(written, values))
-            sealed |= values | {secret_name(route["name"], key): text for key, text in written.items()}
+            sealed[route["name"]] = secrets.Settings(written, values)
     return sealed
 
 

@@ -21,7 +21,7 @@ class TenantFile:
         self.document = {key: value for key, value in self.data.items() if key in schema.SETTINGS}
         if "notifications" in self.document:
             self.document["notifications"] = notifications.public_routes(self.data["notifications"])
-        self.route_secrets = notifications.declare_routes(source, environ)
+        self.route_settings = notifications.declare_routes(source, environ)
 
         checks = Checks(source)
         checks.without_connections()

@@ -1,7 +1,7 @@
 from ledger.models.base import TenantOwned
 from ledger.models.budgets import BudgetAccount, Reservation
 from ledger.models.commands import Command, Payload
-from ledger.models.connections import Connection, Secret
+from ledger.models.connections import Connection, SealedRoute
 from ledger.models.decisions import Decision, Vote
 from ledger.models.delivery import Attempt, Outbox
 from ledger.models.events import Checkpoint, Event
@@ -27,7 +27,7 @@ __all__ = [
     "Principal",
     "Reservation",
     "Run",
-    "Secret",
+    "SealedRoute",
     "Tenant",
     "TenantGroupGrant",
     "TenantOwned",

@@ -10,7 +10,7 @@ class Connection(TenantOwned):
     type = models.TextField()
     active = models.BooleanField(default=True)
     actions = models.JSONField(default=dict)  # by name: the connector's `Action`, with `version` for its definition
-    sealed_config = models.BinaryField()  # with its ${VARIABLES} left in
+    sealed_config = models.BinaryField()  # with its credentials; empty once it is removed
     config_hash = models.TextField()
 
     timeout = models.FloatField()
@@ -34,12 +34,13 @@ class Connection(TenantOwned):
         return self.name
 
 
-class Secret(TenantOwned):
-    """The value of one ${VARIABLE} of the tenant file."""
+class SealedRoute(TenantOwned):
+    """A notification route's address and signing secret. The rest of the route is in the policy."""
+
+    type = "route"
 
     name = models.TextField()
-    sealed = models.BinaryField()
-    value_hash = models.TextField()
+    sealed_config = models.BinaryField()
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="secret_name")]
+        constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="sealed_route_name")]

@@ -10,6 +10,7 @@ from agentgate import doctor
 from agentgate.demo.crm import PracticeCrm
 from agentgate.local.ports import free_port
 from ledger import keys
+from tests.support.forgery import forge
 from tests.support.gate import CRM_TOKEN, Gate, sample_file
 from tests.support.record import sign
 from tests.support.running import agentgate, bare_environment
@@ -108,6 +109,13 @@ def test_another_installations_key_is_named(monkeypatch):
     monkeypatch.setenv("AGENTGATE_PAYLOAD_KEY", OTHER_KEY)
     monkeypatch.setattr("ledger.authority._copies", {})
     assert "lacks the key" in failures()["stored data"]
+
+
+def test_settings_that_apply_did_not_write_are_named(site):
+    forge(site.gate, "crm")
+    assert f"connection crm in {site.gate.slug}" in failures()["stored data"]
+    site.gate.apply()
+    assert failures() == {}
 
 
 def test_one_roles_keys_are_enough_unless_another_is_named(monkeypatch):

@@ -8,6 +8,7 @@ from agentgate.local.keys import generate_keys, renew_keys
 from ledger import keys, rotation, secrets
 from ledger.keys import Key
 from ledger.models import Command, Connection
+from tests.support.forgery import forge
 from tests.support.gate import CRM_TOKEN, NOTE
 from tests.support.record import run, sign, verified
 
@@ -47,14 +48,14 @@ def test_a_stopped_rotation_goes_on_and_then_the_old_keys_are_not_needed(gate, c
     notes = [gate.propose(NOTE, {"body": str(number)}, key=f"k{number}") for number in range(5)]
     gate.work()
     renew(folder, Key.PAYLOAD, Key.OPENING)
-    assert rotation.count_pending() == 8  # the tenant, five commands, a connection and a secret
+    assert rotation.count_pending() == 7  # the tenant, five commands and a connection
     batches = rotation.rotate()
     done = next(batches) + next(batches)
     batches.close()
     run("erase", gate.slug, "--command", notes[-1]["id"])
-    assert rotation.count_pending() == 7 - done
+    assert rotation.count_pending() == 6 - done
 
-    assert f"Rotated {7 - done} keys" in run("keys", "rotate")
+    assert f"Rotated {6 - done} keys" in run("keys", "rotate")
     drop_old_keys(folder)
 
     gate.apply(api_votes=False)  # so that nothing is read from a copy in memory
@@ -63,6 +64,16 @@ def test_a_stopped_rotation_goes_on_and_then_the_old_keys_are_not_needed(gate, c
         assert secrets.open_config(Connection.objects.get())[1] == [CRM_TOKEN]
         assert Command.objects.get(id=notes[-1]["id"]).wrapped_key is None
     assert verified(gate).commands == 5
+
+
+def test_rotating_does_not_vouch_for_settings_that_apply_did_not_write(gate, folder):
+    forge(gate, "crm")
+    renew(folder, Key.OPENING)
+    with pytest.raises(CommandError, match="not what `agentgate apply` wrote"):
+        run("keys", "rotate")
+    assert gate.work_until(gate.propose(), "failed", "succeeded")["state"] == "failed"
+    gate.apply()
+    assert rotation.count_pending() == 0
 
 
 def test_a_local_installation_rotates_under_a_running_worker(gate, crm, folder, processes):
@@ -80,7 +91,7 @@ def test_a_local_installation_rotates_under_a_running_worker(gate, crm, folder, 
 
 def test_rotate_makes_new_keys_only_for_a_local_installation(gate, folder, monkeypatch, tmp_path):
     monkeypatch.setattr("agentgate.local.keys.time.sleep", lambda _: keys._read.cache_clear())
-    assert "Rotated 3 keys" in run("keys", "rotate")
+    assert "Rotated 2 keys" in run("keys", "rotate")
     monkeypatch.setenv("AGENTGATE_HOME", str(tmp_path / "elsewhere"))
     assert "Everything is under the newest keys" in run("keys", "rotate")
     assert len(Key.PAYLOAD.all()) == 2

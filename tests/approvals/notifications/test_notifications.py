@@ -15,8 +15,9 @@ from approvals.tenant_file.credentials import set_secret
 from approvals.tenant_file.source import Mistakes
 from ledger.audit import feed
 from ledger.journal import COMMAND_LINE
-from ledger.models import Event, Policy, Secret
+from ledger.models import Event, Policy, SealedRoute
 from tests.support.console import lose, review_notes
+from tests.support.forgery import forge
 from tests.support.gate import wait_for
 from tests.support.people import visitor
 
@@ -194,7 +195,7 @@ def test_every_outcome_is_signed_as_the_standard_says(gate, receiver, monkeypatc
 def test_addresses_and_secrets_are_sealed_and_a_secret_can_overlap_its_successor(gate, receiver):
     hook(gate, receiver)
     with gate.scope():
-        stored = str([list(model.objects.values()) for model in (Policy, Event, Secret)])
+        stored = str([list(model.objects.values()) for model in (Policy, Event, SealedRoute)])
     assert "hidden-path" not in stored
     assert SECRET not in stored
     assert gate.apply().changes == []
@@ -203,6 +204,24 @@ def test_addresses_and_secrets_are_sealed_and_a_secret_can_overlap_its_successor
     notify(gate)
     [post] = receiver.posts
     assert Webhook(SECRET).verify(post.body, post.headers) == Webhook(NEW_SECRET).verify(post.body, post.headers)
+
+
+@pytest.mark.parametrize("how", ["forged", "removed"])
+def test_a_route_that_apply_did_not_write_is_sent_nothing_until_it_is_applied_again(gate, receiver, how):
+    hook(gate, receiver)
+    if how == "forged":
+        forge(gate, "app", lambda stored: stored["written"].update(url=receiver.url + "/${HOOK_SECRET}"))
+    else:
+        with gate.scope():
+            SealedRoute.objects.all().delete()
+    gate.work_until(gate.propose(), "succeeded")
+    notify(gate)
+    with gate.scope():
+        assert f"route app in {gate.slug} are not what `agentgate apply` wrote" in Destination.objects.get().problem
+    assert receiver.posts == []
+    assert "added secret notifications.app.url" in map(str, gate.apply().changes)
+    later(gate, minutes=1)
+    assert len(receiver.posts) == 1
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from guardian.shortcuts import assign_perm
 
 from approvals.tenant_file import Mistakes
 from ledger import tokens
-from ledger.models import Connection, Event, Principal, Secret, Tenant, Token
+from ledger.models import Connection, Event, Principal, Tenant, Token
 from ledger.tenancy import find_tenant
 from tests.support.gate import CRM_TOKEN, NOTE, sample_file
 from tests.support.record import run, saved, verified
@@ -124,13 +124,16 @@ def test_credentials_are_sealed_and_leave_with_their_connection(gate, owner_db):
     waiting = gate.awaiting()
     gate.environ["CRM_TOKEN"] = "another-credential"
     assert (changes(gate), gate.state(waiting)) == (["changed secret CRM_TOKEN"], "awaiting_approval")
-    for table in ("connection", "secret", "event", "policy"):
+    for table in ("connection", "event", "policy"):
         stored = str(owner_db.execute(f"SELECT * FROM ledger_{table} WHERE tenant_id = %s", [gate.id]).fetchall())
         assert not any(word in stored for word in (CRM_TOKEN, "another-credential", ".example"))
 
     assert "removed secret CRM_TOKEN" in changes(gate, connections={}, policy=[], agents={})
     with gate.scope() as scope:
-        assert (scope.authority.offers, Connection.objects.get().active, Secret.objects.count()) == ({}, False, 0)
+        assert (scope.authority.offers, *Connection.objects.values_list("active", "sealed_config")) == (
+            {},
+            (False, b""),
+        )
 
 
 def test_queries_do_not_grow_with_the_number_of_people(gate):
