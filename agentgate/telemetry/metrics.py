@@ -9,6 +9,7 @@ from django.db.models import Count, Min, Q, QuerySet
 
 from agentgate.telemetry import tally
 from agentgate.telemetry.tally import BOUNDS, Total
+from ledger import sql
 from ledger.audit import checkpoints
 from ledger.models import Command, Outbox, Tenant
 from ledger.states import OPEN, TERMINAL, State
@@ -16,6 +17,8 @@ from ledger.tenancy import Scope, tenant_scope
 
 COUNTING_SECONDS = 3  # a first reading of a long record catches up over several
 Samples = dict[tuple[str, ...], Any]  # by label values; a histogram's value is its sum, then each bucket's count
+# Statistics from a backlog say that most commands are open, and PostgreSQL would then read the whole history.
+_BY_INDEX = "SELECT set_config(name, 'off', true) FROM unnest('{enable_seqscan,enable_bitmapscan,jit}'::text[]) name"
 
 
 class Family(NamedTuple):
@@ -96,6 +99,7 @@ def _add(found: dict[Family, Samples], tenant: str, total: Total) -> None:
 
 def _read_gauges(found: dict[Family, Samples], scope: Scope) -> None:
     tenant = scope.authority.tenant
+    sql.run(_BY_INDEX)
     open_commands = Command.objects.filter(tenant=tenant, state__in=OPEN)
     counts = dict(open_commands.values_list("state").annotate(Count("state")))
     found[OPEN_NOW].update({(tenant.slug, state.value): counts.get(state, 0) for state in OPEN})

@@ -32,6 +32,7 @@ FROM (
     WHERE tenant_id = %(tenant)s
     AND (position, id) > (%(position)s, %(id)s) AND (position, id) <= (%(last_position)s, %(last_id)s)
     AND (kind = ANY(%(timed)s) OR kind = 'command.proposed' OR kind ^@ 'attempt.' OR kind ^@ 'alert.')
+    OFFSET 0 -- or each command is looked up once for every use of `seconds`
 ) counted GROUP BY 1, 2, 3, 4
 """
 

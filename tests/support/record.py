@@ -4,6 +4,7 @@ import json
 from io import StringIO
 
 from django.core.management import call_command
+from django.db import connection, transaction
 
 from ledger.audit import checkpoints
 from ledger.audit.verify import verify
@@ -48,3 +49,22 @@ def unknown(gate, crm, **options):
     """Needs a CRM that neither deduplicates nor can be asked."""
     crm.fail_next("lose_answer")
     return gate.work_until(gate.propose(**options), "unknown")
+
+
+def lengthen(owner_db, command, copies):
+    """Adds bare copies of a command's row, which no chain accounts for."""
+    own = "'id', new, 'key', new, 'receipt', new, 'digest', new, 'wrapped_key', null"
+    copy = f"jsonb_populate_record(c, jsonb_build_object({own}))"
+    ids = "(SELECT gen_random_uuid() AS new FROM generate_series(1, %(copies)s)) ids"
+    insert = f"INSERT INTO ledger_command SELECT copy.* FROM ledger_command c, {ids}, {copy} copy WHERE c.id = %(id)s"
+    tamper(owner_db, insert, id=command["id"], copies=copies)
+
+
+def commands_read(action):
+    """How many rows of commands PostgreSQL looks at."""
+    so_far = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'ledger_command'"
+    with transaction.atomic(), connection.cursor() as cursor:
+        [(before,)] = cursor.execute(so_far)
+        action()
+        [(after,)] = cursor.execute(so_far)
+    return after - before

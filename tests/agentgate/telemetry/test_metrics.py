@@ -6,7 +6,7 @@ from agentgate.telemetry import metrics, tally
 from ledger.audit import feed
 from ledger.models import Event, Tenant
 from tests.support.gate import NOTE, at_once, wait_for
-from tests.support.record import approved, unknown
+from tests.support.record import approved, commands_read, lengthen, tamper, unknown
 
 
 @pytest.fixture
@@ -87,3 +87,12 @@ def test_each_event_is_counted_once_whoever_asks_and_however_often(gate, monkeyp
 
     found = scrape(gate)
     assert (found["proposals_total"], found["counters_behind"]) == (7, 0)
+
+
+def test_a_reading_skips_finished_commands_though_statistics_date_from_a_backlog(gate, owner_db):
+    lengthen(owner_db, command := gate.propose(), 100)
+    owner_db.execute("ANALYZE ledger_command")
+    tamper(owner_db, "UPDATE ledger_command SET state = 'cancelled' WHERE tenant_id = %(id)s", id=gate.id)
+    lengthen(owner_db, command, 2000)
+    assert scrape(gate)["commands_open authorized"] == 0
+    assert commands_read(metrics.collect) < 100
