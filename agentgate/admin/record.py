@@ -37,19 +37,24 @@ def _proposed_within(days: str) -> Q:
 
 
 def matching(commands: QuerySet[Command], term: str) -> QuerySet[Command]:
-    """Whole values only. An id or a digest that is found spares reading every command's labels."""
-    named = Q(digest__in=[term, f"sha256:{term}"]) & ~Q(digest="")
+    """Whole values only. Labels and resources have no index, so they are read when asked for, or as a last resort."""
+    indexed = Q(key=term) | Q(receipt=term) | Q(digest__in=[term, f"sha256:{term}"])
     with suppress(ValueError):
-        named = Q(id=UUID(term))
-    if (found := commands.filter(named)).exists():
+        indexed |= Q(id=UUID(term))
+    match term.split(":", 1):
+        case "label", label:
+            return commands.filter(indexed | Q(labels__overlap=[label.strip(), term]))
+        case "resource", resource:
+            return commands.filter(indexed | Q(resource__in=[resource.strip(), term]))
+    if (found := commands.filter(indexed)).exists():
         return found
-    return commands.filter(Q(key=term) | Q(receipt=term) | Q(resource=term) | Q(labels__contains=[term]))
+    return commands.filter(Q(labels__contains=[term]) | Q(resource=term))
 
 
 class OfTheRecord(Listing):
     group = "The record"
     search_fields = ("pk",)  # shows the box
-    search_help_text = "A command's whole id, key, digest, label, receipt or resource."
+    search_help_text = "A command's whole id, key, digest or receipt; failing those, a label or a resource."
 
     def rows(self, visit: Visit) -> QuerySet[Any]:
         return super().rows(visit).filter(command__in=access.visible_commands(visit.member))

@@ -1,4 +1,5 @@
 import re
+from functools import partial
 from urllib.parse import urlsplit
 
 import pytest
@@ -14,6 +15,7 @@ from ledger.audit.verify_export import verify_export
 from ledger.models import Event, TenantUserGrant
 from ledger.tenancy import find_tenant
 from tests.support.people import person, signed_in, visitor
+from tests.support.record import commands_read, lengthen
 
 COMMANDS = "/admin/ledger/command/"
 LISTS = [
@@ -151,12 +153,23 @@ def test_search_and_filters(gate, done, omar):
         "42",
     ):
         assert listed(omar, q=term) == [done["id"]], term
-    assert listed(omar, q="order-7") == listed(omar, days="1") == [waiting["id"], done["id"]]
+    assert listed(omar, days="1") == [waiting["id"], done["id"]]
+    assert listed(omar, q="order-7") == listed(omar, q="label:ticket:9") == [done["id"]]
+    assert listed(omar, q="label: order-7") == listed(omar, q="resource:43") == [waiting["id"]]
+    assert 'href="?q=label%3Aorder-7"' in omar.get(COMMANDS, {"q": "order-7"}).text
     assert listed(omar, state="awaiting_approval") == listed(omar, action=waiting["action"]) == [waiting["id"]]
     assert listed(omar, agent=gate.member("rita-desktop").id) == listed(omar, q="a private word") == []
     assert {e.command_id.hex for e in omar.get(LISTS[3], {"q": "ticket:9"}).context["cl"].result_list} == {
         done["id"].replace("-", "")
     }
+
+
+def test_a_search_by_id_key_digest_or_receipt_reads_no_other_command(gate, done, omar, owner_db):
+    lengthen(owner_db, done, 2000)
+    owner_db.execute("ANALYZE ledger_command")
+    for term in (done["id"], "order-7", done["digest"], done["receipt"]):
+        assert listed(omar, q=term) == [done["id"]]
+        assert commands_read(partial(omar.get, COMMANDS, {"q": term})) < 100, term
 
 
 def test_odd_queries_are_refused_without_an_error(gate, done, omar):
