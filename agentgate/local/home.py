@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
+from uuid import uuid4
 
 import psutil
 from django.core.management import CommandError
@@ -113,10 +114,24 @@ def _remove_link(link: Path, note: Path) -> None:
         link.parent.rmdir()
 
 
-def write_private(file: Path, text: str) -> None:
+@contextmanager
+def private_file(file: Path) -> Iterator[IO[bytes]]:
     """Writes the whole file or none of it, readable by its owner alone."""
-    with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as draft:
-        draft.write(text)
-        draft.flush()
-        os.fsync(draft.fileno())
-    Path(draft.name).replace(file)
+    draft = file.with_name(f".{uuid4().hex}.draft")
+    try:
+        with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as opened:
+            yield opened
+            opened.flush()
+            os.fsync(opened.fileno())
+        draft.replace(file)
+    except OSError as error:
+        error.filename = file  # the draft's name would mean nothing to the user
+        raise
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def write_private(file: Path, text: str) -> None:
+    with private_file(file) as opened:
+        opened.write(text.encode())

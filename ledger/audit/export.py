@@ -15,6 +15,7 @@ from ledger.audit import chain, checkpoints, signatures
 from ledger.audit.feed import Cursor
 from ledger.audit.merkle import Tree
 from ledger.audit.records import Selection, cursor_at, note_payloads_leaving, records
+from ledger.audit.verify import naming_breaks
 from ledger.errors import Conflict
 from ledger.keys import Key
 from ledger.models import Checkpoint, Event, Policy, Tenant
@@ -32,7 +33,7 @@ def json_lines(tenant: Tenant, selection: Selection, *, by: str, with_payloads: 
     if Key.SIGNING.is_set:
         with suppress(Conflict):  # a broken record can still be exported, as evidence
             checkpoints.sign_now(tenant)
-    return _sealed(_lines(tenant, selection, with_payloads))
+    return naming_breaks(tenant, _sealed(_lines(tenant, selection, with_payloads)))
 
 
 def _sealed(lines: Iterator[Line]) -> Iterator[bytes]:

@@ -10,6 +10,7 @@ import orjson
 
 from ledger import payloads
 from ledger.audit.records import Record, Selection, note_payloads_leaving, records
+from ledger.audit.verify import naming_breaks
 from ledger.models import Tenant
 
 VERSION = 1
@@ -27,7 +28,7 @@ _CONVERTED = re.compile(r"(?![1-9][0-9]{0,10}$|0$)\s*[0-9.,][0-9.,:/%eE+\-\s]*$"
 def csv_lines(tenant: Tenant, selection: Selection, *, by: str, with_payloads: bool = False) -> Iterator[bytes]:
     if with_payloads:
         note_payloads_leaving(tenant, selection, by, "csv")
-    return _lines(tenant, selection, with_payloads)
+    return naming_breaks(tenant, _lines(tenant, selection, with_payloads))
 
 
 def as_text(cell: str) -> str:

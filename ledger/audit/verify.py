@@ -1,10 +1,11 @@
 """Verifying a tenant's record in the database, while the service runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
+from cryptography.exceptions import InvalidTag
 from django.db import DataError
 from django.db.models import Exists, OuterRef, prefetch_related_objects
 
@@ -38,6 +39,21 @@ def verify(
     progress: Progress = lambda count: None,
 ) -> Verified:
     """Raises `Broken` at the first break. `anchor` is the hash of an earlier checkpoint that must be there."""
+    report = _verify_chains(tenant, progress)
+    _verify_checkpoints(tenant, public_keys or signatures.own_public_keys(), anchor, report)
+    return report
+
+
+def naming_breaks(tenant: Tenant, lines: Iterator[bytes]) -> Iterator[bytes]:
+    """For an export. What the gateway wrote can always be written out, so a failure is traced to its alteration."""
+    try:
+        yield from lines
+    except (*UNLOADABLE, TypeError, AttributeError, LookupError, InvalidTag):
+        _verify_chains(tenant, lambda count: None)
+        raise
+
+
+def _verify_chains(tenant: Tenant, progress: Progress) -> Verified:
     report = Verified()
     try:
         _verify_tenant_chain(tenant, report)
@@ -52,7 +68,6 @@ def verify(
         orphans = Event.objects.exclude(command=None).filter(~Exists(Command.objects.filter(id=OuterRef("command"))))
         for command_id in orphans.values_list("command", flat=True)[:1]:
             raise Broken(f"command {command_id}", "it was removed, and only its events are left")
-    _verify_checkpoints(tenant, public_keys or signatures.own_public_keys(), anchor, report)
     return report
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from agentgate.local.home import private_file
 from agentgate.management.base import GateCommand, moment, progress
 from approvals.policy import Expression
 from approvals.tenant_file.expressions import expression_problems
@@ -143,7 +144,8 @@ class Command(GateCommand):
             for line in lines:
                 self.stdout.write(line.decode(), ending="")
         else:
-            with open(output, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            is_device = output.exists() and not output.is_file()
+            with output.open("wb") if is_device else private_file(output.resolve()) as file:
                 file.writelines(lines)
 
 

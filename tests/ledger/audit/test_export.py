@@ -155,6 +155,26 @@ def test_an_export_of_a_record_with_a_command_removed_does_not_verify(gate, hist
         check(export(gate))
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "ledger_event SET data = '{\"code\": 1e100000}'",
+        "ledger_event SET data = '{\"code\": 1e30}'",
+        "ledger_event SET data = '[]'",
+        "ledger_event SET at = 'infinity'",
+        "ledger_payload SET ciphertext = ciphertext || 'x'",
+    ],
+)
+def test_what_cannot_be_exported_is_named_and_the_earlier_file_is_kept(gate, owner_db, tmp_path, change):
+    command, file = gate.propose(), tmp_path / "audit.jsonl"
+    run("audit", "export", gate.slug, "-o", file)
+    earlier = file.read_bytes()
+    tamper(owner_db, f"UPDATE {change} WHERE command_id = %(id)s", id=command["id"])
+    with pytest.raises(CommandError, match=f"broken at command {command['id']}"):
+        run("audit", "export", gate.slug, "--payloads", "-o", file)
+    assert [each.read_bytes() for each in tmp_path.iterdir()] == [earlier]
+
+
 def test_cells_stay_text(gate, tmp_path):
     gate.propose(resource='=HYPERLINK("x")', reason="@SUM(A1)\nZoë")
     run("audit", "export", gate.slug, "--payloads", "-o", tmp_path / "out.csv")
