@@ -54,7 +54,7 @@ def settled_at(authority: Authority, command: Command) -> datetime:
     settle = authority.connections[command.connection_id].settle
     if command.code == RESTORED:  # a forgotten attempt may have begun just before the restore
         return command.changed_at + timedelta(seconds=settings.AGENTGATE_LEASE_SECONDS + settle)
-    return recovery.settled_at(list(command.attempts.all()), settle)
+    return recovery.settled_at(command.attempts_made, settle)
 
 
 def _lock_unknown(journal: Journal, actor: Actor, command_id: UUID, by_token: bool) -> tuple[Member, Command]:
@@ -69,7 +69,7 @@ def _lock_unknown(journal: Journal, actor: Actor, command_id: UUID, by_token: bo
 def _check_it_can_have_failed(journal: Journal, command: Command, receipt: str) -> None:
     if receipt:
         raise Invalid("receipt", "what did not happen has no receipt.")
-    if recovery.proof(list(command.attempts.all())):
+    if recovery.proof(command.attempts_made):
         raise Conflict("proof_exists", "The provider's receipt has just arrived: it did happen.", "outcome")
     if (moment := settled_at(journal.authority, command)) > journal.now:
         detail = (

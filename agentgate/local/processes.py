@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import psutil
 from django.core.management import CommandError
@@ -18,6 +18,7 @@ from django.core.management import CommandError
 PR_SET_PDEATHSIG = 1
 START_SECONDS = 120
 STOP_SECONDS = 30
+T = TypeVar("T")
 
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
@@ -42,13 +43,12 @@ def still_running(identity: dict[str, Any]) -> psutil.Process | None:
     return None
 
 
-def wait_until(condition: Callable[[], object], seconds: float, pause: float = 0.02) -> bool:
+def wait_until(condition: Callable[[], T], seconds: float, pause: float = 0.02) -> T:
+    """Gives the condition's last value, which is false if the time ran out."""
     deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            return False
+    while not (value := condition()) and time.monotonic() <= deadline:
         time.sleep(pause)
-    return True
+    return value
 
 
 class Child:

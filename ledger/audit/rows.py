@@ -57,7 +57,7 @@ def _as_stored(authority: Authority, command: Command) -> dict[str, Any]:
             }
             for vote in sorted(command.votes.all(), key=lambda vote: vote.id)
         ],
-        "attempts": [_attempt(attempt) for attempt in sorted(command.attempts.all(), key=lambda a: a.number)],
+        "attempts": [_attempt(attempt) for attempt in command.attempts_made],
     }
 
 

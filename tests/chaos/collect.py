@@ -48,7 +48,7 @@ def _command(authority, row):
         origin=row.origin_id and str(row.origin_id),
         is_twin=bool(row.twin_of_id),
         after=list(map(str, row.after)),
-        attempts=[_attempt(attempt) for attempt in sorted(row.attempts.all(), key=lambda attempt: attempt.number)],
+        attempts=[_attempt(attempt) for attempt in row.attempts_made],
         events=[_event(event) for event in sorted(row.events.all(), key=lambda event: event.sequence)],
     )
 

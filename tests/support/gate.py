@@ -3,7 +3,6 @@
 import copy
 import json
 import threading
-import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,6 +15,7 @@ from agentgate.dispatch import calls
 from agentgate.dispatch.claim import claim
 from agentgate.dispatch.complete import complete
 from agentgate.dispatch.lines import Lines
+from agentgate.local.processes import wait_until
 from approvals.tenant_file import apply_text
 from ledger import outbox, tokens
 from ledger.journal import COMMAND_LINE, journal_for
@@ -26,10 +26,8 @@ NOTE, UPDATE, GET = "crm.note.create", "crm.contact.update", "crm.contact.get"
 
 
 def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
+    value = wait_until(condition, seconds)
+    assert value, "the condition never came true"
     return value
 
 
