@@ -36,6 +36,11 @@ def may_see(member: Member, command: Command) -> bool:
     )
 
 
+def may_see_cited(member: Member, citing: Command, read: Command) -> bool:
+    """Whoever must decide on a command sees what it rests on. Seeing the command is not enough."""
+    return may_see(member, read) or not member.groups.isdisjoint(citing.reviewers)
+
+
 def get_visible(member: Member, command_id: UUID) -> Command:
     command = Command.objects.filter(tenant_id=member.tenant_id, id=command_id).first()
     if command is None or not may_see(member, command):

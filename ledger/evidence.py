@@ -1,6 +1,10 @@
-"""What a proposal rests on: results that the gateway itself retrieved, and the agent's own claims."""
+"""What a proposal rests on: results that the gateway itself retrieved, and the agent's own claims.
+
+A citation holds only the read's id. The text stays with the read, so it is erased with it and can be kept from others.
+"""
 
 import json
+from collections.abc import Callable, Iterable
 from typing import Any
 from uuid import UUID
 
@@ -10,22 +14,20 @@ from ledger.errors import Invalid
 from ledger.models import Command
 from ledger.states import State
 
-EXCERPT = 64 * 2**10  # characters of a retrieval that are copied to a command that cites it
+EXCERPT = 64 * 2**10  # characters of a retrieval that are shown with a command that cites it
+READS_AT_ONCE = 50  # as each may hold a whole answer
 
 
 def pin(member: Member, items: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Copies what is cited, so that a reviewer sees it as it was. An id is that of one of the agent's reads."""
-    cited = {UUID(item["id"]) for item in items if "id" in item}
-    own_reads = Command.objects.filter(principal_id=member.id, is_read=True, state=State.SUCCEEDED) if cited else None
-    reads = own_reads.in_bulk(cited) if own_reads is not None else {}
-    payloads.load(reads.values())
+    """The items as they are stored. An id is that of one of the agent's reads."""
+    reads = _held_for(member, cited) if (cited := [item["id"] for item in items if "id" in item]) else set()
     pinned = []
     for number, item in enumerate(items):
         if "id" not in item:
             claim = {"title": "", "text": "", "source": ""} | item
             pinned.append({**claim, "verified": False, "sha256": canonical.sha256(claim["text"].encode())})
-        elif (read := reads.get(UUID(item["id"]))) and (retrieval := retrieved(read)):
-            pinned.append(retrieval | {"text": retrieval["text"][:EXCERPT], "cut": len(retrieval["text"]) > EXCERPT})
+        elif (read := UUID(item["id"])) in reads:
+            pinned.append({"id": str(read), "verified": True})
         else:
             raise Invalid(
                 f"evidence[{number}].id", "the gateway holds nothing that it retrieved for you under this id."
@@ -33,20 +35,51 @@ def pin(member: Member, items: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return pinned
 
 
-def retrieved(read: Command) -> dict[str, Any] | None:
-    """A finished read action as evidence; None once erased."""
-    stored = read.payloads.get(payloads.RESULT)
-    if stored is None:
-        return None
+class Citations:
+    """The reads that some commands cite. Within the tenant's scope, and with those commands' payloads loaded."""
+
+    def __init__(self, commands: Iterable[Command]) -> None:
+        ids = sorted({item["id"] for each in commands for item in _stored_items(each) if item["verified"]})
+        self.reads: dict[str, Command] = {}  # those that are not erased
+        self._excerpts: dict[str, dict[str, Any]] = {}
+        for start in range(0, len(ids), READS_AT_ONCE):
+            reads = list(Command.objects.filter(id__in=ids[start : start + READS_AT_ONCE]))
+            payloads.load(reads)
+            for read in reads:
+                if stored := read.payloads.get(payloads.RESULT):
+                    self.reads[str(read.id)], self._excerpts[str(read.id)] = read, _excerpt(read, stored)
+                del read.payloads
+
+    def grounds_of(self, command: Command, shows: Callable[[Command], bool] = lambda read: True) -> dict[str, Any]:
+        """Its reason and evidence. Each citation has its read's text, or else is marked `erased` or `withheld`."""
+
+        def filled(item: dict[str, Any]) -> dict[str, Any]:
+            if (read := self.reads.get(item["id"])) is None:
+                return item | {"erased": True}
+            return item | (self._excerpts[item["id"]] if shows(read) else {"withheld": True})
+
+        grounds = command.payloads.get(payloads.GROUNDS, {})
+        return grounds and grounds | {"evidence": [filled(e) if e["verified"] else e for e in grounds["evidence"]]}
+
+
+def _held_for(member: Member, ids: list[str]) -> set[UUID]:
+    reads = Command.objects.filter(id__in=ids, principal_id=member.id, is_read=True, state=State.SUCCEEDED)
+    return set(reads.exclude(wrapped_key=None).values_list("id", flat=True))
+
+
+def _stored_items(command: Command) -> list[dict[str, Any]]:
+    return command.payloads.get(payloads.GROUNDS, {}).get("evidence", [])
+
+
+def _excerpt(read: Command, stored: dict[str, Any]) -> dict[str, Any]:
     text = _readable(stored["result"])
     return {
-        "id": str(read.id),
-        "verified": True,
         "title": f"{read.action} {read.resource}".strip(),
         "source": stored["source"] or read.action,
         "retrieved_at": canonical.timestamp(read.changed_at),
         "sha256": canonical.sha256(text.encode()),
-        "text": text,
+        "text": text[:EXCERPT],
+        "cut": len(text) > EXCERPT,
     }
 
 

@@ -3,6 +3,7 @@
 import time
 from datetime import UTC, date, datetime
 from datetime import time as clock
+from functools import partial
 from uuid import UUID
 
 from django import forms
@@ -23,8 +24,10 @@ from ledger.audit.history import Broken
 from ledger.audit.records import Selection
 from ledger.audit.spreadsheet import csv_lines
 from ledger.audit.verify import verify
+from ledger.evidence import Citations
 from ledger.journal import journal_for
 from ledger.models import Command
+from ledger.payloads import GROUNDS
 from ledger.tenancy import tenant_scope
 
 VERIFYING_SECONDS = 20  # it holds one of the web process's few threads
@@ -42,7 +45,8 @@ def payloads(request: HttpRequest, command_id: UUID) -> HttpResponseBase:
         command = journal.lock(access.get_visible(member, command_id).id)
         if names := command.payloads.names():
             journal.record(command, "payload.viewed", member.name, payloads=names)
-    shown = {name: as_json(command.payloads.get(name), indent=2) for name in names}
+        grounds = Citations([command]).grounds_of(command, partial(access.may_see_cited, member, command))
+    shown = {name: as_json(grounds if name == GROUNDS else command.payloads.get(name), indent=2) for name in names}
     return site.page(request, "payloads", title=f"Payloads of {command.action}", command=command, shown=shown.items())
 
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
@@ -20,6 +20,7 @@ from approvals.policy import Requirement
 from ledger import payloads
 from ledger.authority import Member
 from ledger.budgets import Balance, Draw, peek_balances
+from ledger.evidence import Citations
 from ledger.models import Command, Decision, Policy
 from ledger.states import MOVING, OPEN, UNSENT, State
 from ledger.tenancy import Scope
@@ -50,6 +51,7 @@ class Dossier:
         self.policy: dict[str, Any] = {}  # the version that decided it
         self.balances: dict[Draw, Balance] = {}
         self.made: dict[str, list[files.Shown]] = {}  # by command
+        self.citations = Citations(())
 
     @property
     def acts_for(self) -> Member | None:
@@ -122,7 +124,9 @@ class Dossier:
     @property
     def evidence(self) -> Iterator[dict[str, Any]]:
         for item in self.grounds.get("evidence", ()):
-            yield item | {"files": self.made.get(item.get("id"), [])}
+            read = self.citations.reads.get(item.get("id"))
+            linked = read is not None and access.may_see(self.member, read)
+            yield item | {"files": self.made.get(item.get("id"), []), "linked": linked}
 
     @cached_property
     def sent(self) -> list[Row]:
@@ -146,7 +150,7 @@ class Dossier:
 
     @cached_property
     def grounds(self) -> dict[str, Any]:
-        return self.command.payloads.get(payloads.GROUNDS, {})
+        return self.citations.grounds_of(self.command, partial(access.may_see_cited, self.member, self.command))
 
     @property
     def note(self) -> str:
@@ -244,11 +248,11 @@ def in_full(scope: Scope, member: Member, commands: list[Command]) -> list[Dossi
     documents = dict(versions.values_list("version", "document"))
     dossiers = [Dossier(scope, member, command) for command in commands]
     balances = {b.draw: b for b in peek_balances(scope, [draw for dossier in dossiers for draw in dossier.draws])}
-    cited = [item["id"] for dossier in dossiers for item in dossier.grounds.get("evidence", ()) if item["verified"]]
-    made = files.made_by(member, [*cited, *(str(command.id) for command in commands)])
+    citations = Citations(commands)
+    made = files.made_by(member, [*citations.reads, *(str(command.id) for command in commands)])
     for dossier in dossiers:
         dossier.policy = documents.get(dossier.command.policy_version or 0, {})
-        dossier.balances, dossier.made = balances, made
+        dossier.balances, dossier.made, dossier.citations = balances, made, citations
     return dossiers
 
 

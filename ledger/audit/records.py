@@ -12,6 +12,7 @@ from ledger.actions import matches
 from ledger.audit import chain
 from ledger.audit.feed import Cursor
 from ledger.audit.history import summarize
+from ledger.evidence import Citations
 from ledger.journal import journal_for
 from ledger.models import Command, Event, Tenant
 from ledger.paging import batches
@@ -63,10 +64,15 @@ def records(
 ) -> Iterator[tuple[Record, list[Event]]]:
     """The oldest first. With `through`, each is as it stood at that place in the feed."""
 
+    citations: Citations | None = None
+
     def preload(commands: list[Command]) -> None:
+        nonlocal citations
         wanted = [command for command in commands if is_wanted(command)]
         prefetch_related_objects(wanted, "events")
-        payloads.load(wanted if with_payloads else ())
+        if with_payloads:
+            payloads.load(wanted)
+            citations = Citations(wanted)
 
     def is_wanted(command: Command) -> bool:
         return not selection.actions or matches(command.action, selection.actions)
@@ -77,17 +83,20 @@ def records(
             while events and through is not None and cursor_at(events[-1]) > through:
                 events.pop()
             if events:
-                record = _record(tenant, command, events, with_payloads)
+                record = _record(tenant, command, events, citations)
                 if selection.where is None or selection.where(record):
                     yield record, events
 
 
-def _record(tenant: Tenant, command: Command, events: list[Event], with_payloads: bool) -> Record:
+def _record(tenant: Tenant, command: Command, events: list[Event], citations: Citations | None) -> Record:
+    """Without `citations`, no payload."""
     told = summarize(chain.content(tenant.slug, event) for event in events)
     receipt = command.receipt if told["state"] == command.state else ""
     record = {"id": str(command.id), **told, "resource": command.resource, "labels": command.labels, "receipt": receipt}
-    if not with_payloads:
+    if citations is None:
         return record
     unfrozen = () if told["digest"] else (payloads.ENVELOPE, payloads.SNAPSHOT)
     kept = {name: command.payloads.get(name) for name in command.payloads.names() if name not in unfrozen}
+    if payloads.GROUNDS in kept:
+        kept[payloads.GROUNDS] = citations.grounds_of(command)
     return record | {"arguments": command.payloads.arguments, "payloads": kept}

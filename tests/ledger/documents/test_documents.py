@@ -8,9 +8,9 @@ from django.db import connection
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ledger import payloads
 from ledger.documents import index
 from ledger.documents.models import Passage, Version
+from ledger.evidence import Citations
 from ledger.models import Command
 from tests.support.documents import pdf, upload, with_documents
 
@@ -126,7 +126,8 @@ def test_a_retrieval_is_evidence_and_taints_its_run(gate):
     upload(gate, "refunds.md", "No refunds.")
 
     with gate.scope():
-        [item] = Command.objects.get(id=citing["id"]).payloads.get(payloads.GROUNDS)["evidence"]
+        command = Command.objects.get(id=citing["id"])
+        [item] = Citations([command]).grounds_of(command)["evidence"]
     assert (item["verified"], item["source"]) == (True, "refunds.md, version 1")
     assert item["text"].endswith(POLICY)
     assert item["sha256"] == "sha256:" + hashlib.sha256(item["text"].encode()).hexdigest()
