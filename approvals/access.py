@@ -80,6 +80,14 @@ def may_reconcile(authority: Authority, member: Member, command: Command) -> boo
     return member.is_person and entitled and (retired or member.can("reconcile", command.connection_id))
 
 
+def require_pausing(member: Member) -> None:
+    member.require("operate", "administer", to="pause or resume")
+
+
+def require_revoking(member: Member) -> None:
+    member.require("administer", to="revoke tokens")
+
+
 def lock_to_judge(journal: Journal, actor: Actor, command_id: UUID, by_token: bool) -> tuple[Member, Command]:
     """For what only people may do: voting, editing and reconciling."""
     member = journal.authority.acting(actor)

@@ -1,9 +1,11 @@
 """Stopping a command or a run. What is already on its way cannot be called back, and the answer says so."""
 
 from collections.abc import Iterable
+from functools import partial
 from uuid import UUID
 
 from approvals import access
+from approvals.exclusive import exclusively
 from approvals.recheck import BATCH
 from ledger import chains, runs
 from ledger.authority import Actor, Member
@@ -37,14 +39,9 @@ def cancel(actor: Actor, command_id: UUID) -> Command:
 
 def cancel_run(actor: Actor, run_id: UUID) -> dict[str, list[UUID]]:
     """Child runs too. It holds authority exclusively, so no claim follows it. Gives `account_of` their commands."""
-    with journal_for(actor.tenant_id, exclusive=True) as journal:
-        member = journal.authority.acting(actor)
-        run = access.visible_runs(member).filter(id=run_id).first()
-        if run is None:
-            raise NotFound("run")
+    with exclusively(actor, partial(_require_cancelling, run_id)) as (journal, member):
+        run = Run.objects.get(id=run_id)
         agent = journal.authority.members[run.agent_id]
-        if member.id not in (agent.id, agent.acts_for_id, run.acts_for_id):
-            member.require("operate", to="cancel this run")
         family = runs.family(run.id)
         commands = Command.objects.filter(run_id__in=family)
         ids = list(commands.filter(state__in=MOVING).values_list("id", flat=True))
@@ -64,6 +61,14 @@ def account_of(states: Iterable[tuple[UUID, str]]) -> dict[str, list[UUID]]:
         if heading := HEADINGS.get(State(state)):
             account[heading].append(command_id)
     return account
+
+
+def _require_cancelling(run_id: UUID, member: Member) -> None:
+    own = access.visible_runs(member).filter(id=run_id).values_list("agent", "agent__acts_for", "acts_for").first()
+    if own is None:
+        raise NotFound("run")
+    if member.id not in own:
+        member.require("operate", to="cancel this run")
 
 
 def _cancel(journal: Journal, command: Command, member: Member) -> None:

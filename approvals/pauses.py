@@ -1,17 +1,9 @@
 """Holding a tenant's, an agent's or a connection's work. A pause ends nothing, and no claim follows it."""
 
 from ledger import outbox, strict_json
-from ledger.authority import Actor
 from ledger.errors import Invalid
 from ledger.journal import Journal
 from ledger.models import Connection, Pause
-from ledger.tenancy import Scope
-
-
-def operator_name(scope: Scope, actor: Actor) -> str:
-    member = scope.authority.acting(actor)
-    member.require("operate", "administer", to="pause or resume")
-    return member.name
 
 
 def pause(journal: Journal, by: str, reason: str, *, agent: str | None = None, connection: str | None = None) -> Pause:

@@ -1,5 +1,6 @@
 """What admins and operators do: each is a form, and then one call that checks their standing afresh."""
 
+import shlex
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
@@ -11,11 +12,12 @@ from django.shortcuts import get_object_or_404, redirect
 
 from agentgate.admin.site import site
 from agentgate.admin.visits import for_roles, visit_of
-from approvals import pauses
+from approvals import access, pauses
 from approvals.accounts import invitations, mail
+from approvals.exclusive import exclusively
 from ledger import tokens
 from ledger.errors import Conflict, Invalid
-from ledger.journal import Journal, journal_for
+from ledger.journal import journal_for
 from ledger.models import Token
 
 
@@ -37,12 +39,6 @@ def task(
     return site.page(request, "task", title=title, about=about, button=button, form=form)
 
 
-def _admin_name(journal: Journal, request: HttpRequest) -> str:
-    member = journal.authority.acting(visit_of(request).member)
-    member.require("administer", to="manage people and tokens")
-    return member.name
-
-
 def _done(request: HttpRequest, message: str, listing: str) -> HttpResponseBase:
     messages.success(request, message)
     return redirect(f"admin:ledger_{listing}_changelist")
@@ -52,17 +48,15 @@ def _done(request: HttpRequest, message: str, listing: str) -> HttpResponseBase:
 def invite(request: HttpRequest, name: str) -> HttpResponseBase:
     visit = visit_of(request)
     visit.authority.member_named(name)
+    if not mail.can_send():
+        command = shlex.join(["agentgate", "invite", visit.slug, name])
+        return site.page(request, "no_mail", title=f"Invite {name}", name=name, command=command)
 
     def perform() -> HttpResponseBase:
-        with journal_for(visit.member.tenant_id) as journal:
-            person, by = journal.authority.member_named(name), _admin_name(journal, request)
-            link = invitations.invite(journal, person, by)
-        if not mail.can_send():
-            return site.page(request, "secret", title=f"Give this link to {name} alone", secret=link)
-        return _done(request, f"The invitation was sent to {invitations.mail_link(person, link, by)}.", "principal")
+        address = invitations.invite_as_admin(visit.member, name)
+        return _done(request, f"The invitation was sent to {address}.", "principal")
 
-    how = "It is sent to their address." if mail.can_send() else "There is no mail server, so you will pass it on."
-    about = f"The link works once, for {invitations.LIFE.days} days, and ends any earlier one. {how}"
+    about = f"A link is mailed to them. It works once, for {invitations.LIFE.days} days, and ends any earlier one."
     return task(request, f"Invite {name}", about, "Invite", perform)
 
 
@@ -85,12 +79,11 @@ def issue_token(request: HttpRequest, name: str) -> HttpResponseBase:
 
 @for_roles("administer")
 def revoke_token(request: HttpRequest, hint: str) -> HttpResponseBase:
-    tenant_id = visit_of(request).member.tenant_id
-    token = get_object_or_404(Token, tenant_id=tenant_id, hint=hint)
+    token = get_object_or_404(Token, tenant_id=visit_of(request).member.tenant_id, hint=hint)
 
     def perform() -> HttpResponseBase:
-        with journal_for(tenant_id, exclusive=True) as journal:
-            tokens.revoke(journal, hint, _admin_name(journal, request))
+        with exclusively(visit_of(request).member, access.require_revoking) as (journal, member):
+            tokens.revoke(journal, hint, member.name)
         return _done(request, f"The token {token} is revoked.", "token")
 
     about = f"{token.principal.name} can no longer call with it. This cannot be undone."
@@ -116,9 +109,8 @@ def _switch(
 
     def perform(subject: str, reason: str) -> HttpResponseBase:
         kind, _, name = subject.partition(":")
-        with journal_for(visit.member.tenant_id, exclusive=True) as journal:
-            by = pauses.operator_name(journal, visit.member)
-            if not change(journal, by, reason, **({kind: name} if name else {})):
+        with exclusively(visit.member, access.require_pausing) as (journal, member):
+            if not change(journal, member.name, reason, **({kind: name} if name else {})):
                 raise Conflict("not_paused", "That is not paused.")
         return _done(request, f"{verb}d {dict(subjects)[subject]}.", "pause")
 

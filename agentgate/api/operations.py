@@ -5,9 +5,9 @@ from rest_framework.response import Response
 
 from agentgate.api import shapes
 from agentgate.api.base import Endpoint
-from approvals import pauses
+from approvals import access, pauses
+from approvals.exclusive import exclusively
 from ledger import tokens
-from ledger.journal import journal_for
 from ledger.models import Token
 from ledger.schemas import Schema, closed
 
@@ -27,22 +27,16 @@ class PauseWork(Endpoint):
     takes = Schema(PAUSE)
 
     def post(self, request: Request) -> Response:
-        with self.reading() as (scope, _):  # an outsider to pausing must not hold up every claim
-            pauses.operator_name(scope, self.caller)
-        with journal_for(self.caller.tenant_id, exclusive=True) as journal:
-            pause = pauses.pause(journal, pauses.operator_name(journal, self.caller), **self.body(self.takes))
-            return Response(shapes.pause(journal, pause))
+        with exclusively(self.caller, access.require_pausing) as (journal, member):
+            return Response(shapes.pause(journal, pauses.pause(journal, member.name, **self.body(self.takes))))
 
 
 class ResumeWork(Endpoint):
     takes = Schema(RESUMPTION)
 
     def post(self, request: Request) -> Response:
-        with self.reading() as (scope, _):
-            pauses.operator_name(scope, self.caller)
-        with journal_for(self.caller.tenant_id, exclusive=True) as journal:
-            by = pauses.operator_name(journal, self.caller)
-            return Response({"resumed": pauses.resume(journal, by, **self.body(self.takes))})
+        with exclusively(self.caller, access.require_pausing) as (journal, member):
+            return Response({"resumed": pauses.resume(journal, member.name, **self.body(self.takes))})
 
 
 class Tokens(Endpoint):
@@ -55,7 +49,5 @@ class Tokens(Endpoint):
 
 class RevokeToken(Endpoint):
     def post(self, request: Request, id: str) -> Response:
-        with self.reading() as (_, member):
-            member.require("administer", to="revoke tokens")
-        with journal_for(self.caller.tenant_id, exclusive=True) as journal:
+        with exclusively(self.caller, access.require_revoking) as (journal, member):
             return Response(shapes.token(journal, tokens.revoke(journal, id, member.name)))

@@ -11,7 +11,7 @@ from django.db.models.functions import Now
 from approvals.accounts import mail
 from approvals.accounts.joining import is_claimed, join
 from ledger import canonical
-from ledger.authority import Member
+from ledger.authority import Actor, Member
 from ledger.errors import Conflict, Forbidden, Invalid, NotFound
 from ledger.journal import Journal, journal_for
 from ledger.models import Invitation, Principal
@@ -31,12 +31,16 @@ def invite(journal: Journal, person: Member, by: str, life: timedelta = LIFE) ->
     return f"{settings.AGENTGATE_URL}/accounts/join/{secret}"
 
 
-def mail_link(person: Member, link: str, by: str) -> str:
-    """Gives the address that it went to."""
-    principal = Principal.objects.select_related("user", "tenant").get(id=person.id)
-    context = {"by": by, "tenant": principal.tenant.slug, "link": link, "days": LIFE.days}
-    mail.send(principal.user.email, f"Join {principal.tenant.slug}", "account/email/invitation.txt", context)
-    return principal.user.email
+def invite_as_admin(actor: Actor, name: str) -> str:
+    """By mail only: whoever held the link could join, and vote, in that person's name. Gives the address."""
+    with journal_for(actor.tenant_id) as journal:
+        admin = journal.authority.acting(actor)
+        admin.require("administer", to="invite people")
+        person, tenant = journal.authority.member_named(name), journal.authority.tenant.slug
+        context = {"by": admin.name, "tenant": tenant, "link": invite(journal, person, admin.name), "days": LIFE.days}
+        address = User.objects.get(principals=person.id).email
+    mail.send(address, f"Join {tenant}", "account/email/invitation.txt", context)
+    return address
 
 
 def invited(secret: str) -> Principal:

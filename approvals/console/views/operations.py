@@ -9,6 +9,7 @@ from django.http import HttpResponse
 
 from approvals import access, pauses
 from approvals.console.visits import Visit, form, page
+from approvals.exclusive import exclusively
 from ledger import strict_json, tokens
 from ledger.errors import Invalid, Refusal
 from ledger.journal import journal_for
@@ -37,11 +38,7 @@ def issue_token(visit: Visit) -> HttpResponse:
 @form
 def revoke_token(visit: Visit) -> HttpResponse:
     strict_json.check(visit.typed("token"), "token")
-    with visit.reading():  # whoever may not do this must not hold up every claim
-        visit.member.require("administer", to="revoke tokens")
-    with journal_for(visit.tenant.id, exclusive=True) as journal:
-        member = journal.authority.acting(visit.person)
-        member.require("administer", to="revoke tokens")
+    with exclusively(visit.person, access.require_revoking) as (journal, member):
         token = tokens.revoke(journal, visit.typed("token"), member.name)
     messages.success(visit.request, f"Token {token} is revoked.")
     return visit.redirect("agents")
@@ -81,13 +78,10 @@ def _agents(visit: Visit, **more: Any) -> HttpResponse:
 def _operate(visit: Visit, operation: Any, told: str) -> HttpResponse:
     kind, _, name = visit.typed("subject").partition(":")
     try:
-        with visit.reading():  # whoever may not do this must not hold up every claim
-            pauses.operator_name(visit.scope, visit.person)
-        if kind not in ("tenant", "agent", "connection"):
-            raise Invalid("subject", "choose what to pause.")
-        with journal_for(visit.tenant.id, exclusive=True) as journal:
-            subject = {} if kind == "tenant" else {kind: name}
-            operation(journal, pauses.operator_name(journal, visit.person), visit.typed("reason"), **subject)
+        with exclusively(visit.person, access.require_pausing) as (journal, member):
+            if kind not in ("tenant", "agent", "connection"):
+                raise Invalid("subject", "choose what to pause.")
+            operation(journal, member.name, visit.typed("reason"), **({} if kind == "tenant" else {kind: name}))
     except Refusal as refusal:
         with visit.reading():
             return _pauses(visit, refusal)

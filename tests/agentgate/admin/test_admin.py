@@ -1,6 +1,5 @@
 import re
 from functools import partial
-from urllib.parse import urlsplit
 
 import pytest
 from django.contrib.auth.models import Permission, User
@@ -234,9 +233,11 @@ def test_an_admin_issues_and_revokes_a_token(gate, omar):
     assert [e.actor for kind in ("token.issued", "token.revoked") for e in events(gate, kind)] == ["omar", "omar"]
 
 
-def test_an_invitation_is_shown_only_when_it_cannot_be_mailed(gate, omar, request):
-    shown = urlsplit(post(omar, gate, "/admin/invite/rita/").context["secret"]).path
-    assert visitor().get(shown).status_code == 200
+def test_an_admin_never_sees_an_invitations_link(gate, omar, request):
+    for page in (omar.get("/admin/invite/rita/"), post(omar, gate, "/admin/invite/rita/")):
+        assert "/accounts/join/" not in page.text
+        assert f"agentgate invite {gate.slug} rita" in page.text
+    assert events(gate, "person.invited") == []
     mail_server = request.getfixturevalue("mail_server")
     assert "/accounts/join/" not in omar.get(post(omar, gate, "/admin/invite/rita/").url).text
     [mail] = mail_server.to(person(gate, "rita").user.email)
