@@ -4,6 +4,7 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
+from approvals import quorum
 from ledger.authority import Actor, Authority, Member
 from ledger.errors import Forbidden, NotFound
 from ledger.journal import Journal
@@ -20,8 +21,8 @@ def visible_commands(member: Member) -> QuerySet[Command]:
     if member.can("audit"):
         return commands
     connections = [on for permission, on in member.grants if permission == "view_connection"]
-    own = Q(principal_id=member.id) | Q(acts_for_id=member.id)
-    return commands.filter(Q(connection_id__in=connections) | Q(reviewers__overlap=list(member.groups)) | own)
+    asked = Q(reviewers__overlap=list(member.groups))
+    return commands.filter(Q(connection_id__in=connections) | asked | quorum.own_commands(member))
 
 
 def may_see(member: Member, command: Command) -> bool:
@@ -32,7 +33,7 @@ def may_see(member: Member, command: Command) -> bool:
         member.can("audit")
         or member.can("view_connection", command.connection_id)
         or not member.groups.isdisjoint(command.reviewers)
-        or member.id in (command.principal_id, command.acts_for_id)
+        or quorum.is_own(member, command)
     )
 
 
@@ -69,7 +70,7 @@ def visible_connections(authority: Authority, member: Member) -> list[Connection
 
 
 def may_cancel(member: Member, command: Command) -> bool:
-    return member.id in (command.principal_id, command.acts_for_id) or member.can("operate")
+    return member.can("operate") or quorum.is_own(member, command)
 
 
 def may_reconcile(authority: Authority, member: Member, command: Command) -> bool:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+from django.db.models import Exists, OuterRef, Q
+
 from approvals.policy import Requirement
 from ledger.authority import Authority, Member
-from ledger.models import Command
+from ledger.models import Command, Run
 
 
 def requirements_of(command: Command) -> list[Requirement]:
@@ -18,6 +20,12 @@ def approvers_of(command: Command) -> list[int]:
 def is_own(member: Member, command: Command) -> bool:
     """Whether this member proposed it, or its agent or its run acts for them."""
     return member.id in (command.principal_id, command.acts_for_id, command.run and command.run.acts_for_id)
+
+
+def own_commands(member: Member) -> Q:
+    """`is_own`, for a query."""
+    in_own_run = Exists(Run.objects.filter(id=OuterRef("run_id"), acts_for_id=member.id))
+    return Q(principal_id=member.id) | Q(acts_for_id=member.id) | in_own_run
 
 
 def stands_for(member: Member, requirement: Requirement, command: Command) -> bool:

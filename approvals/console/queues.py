@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import QueryDict
 
-from approvals import access
+from approvals import access, quorum
 from ledger.authority import Member
 from ledger.errors import Invalid
 from ledger.models import Command, Decision, Event, Run, Vote
@@ -65,10 +65,8 @@ def waiting_for(scope: Scope, member: Member) -> QuerySet[Command]:
     self_approval = Q(pk__in=[])
     for group in member.groups:
         self_approval |= Q(requirements__contains=[{"reviewers": group, "self_approval": True}])
-    in_own_run = Exists(Run.objects.filter(id=OuterRef("run_id"), acts_for_id=member.id))
-    own = Q(principal_id=member.id) | Q(acts_for_id=member.id) | in_own_run
     return Command.objects.filter(
-        ~own | Exists(Decision.objects.filter(self_approval, command=OuterRef("id"))),
+        ~quorum.own_commands(member) | Exists(Decision.objects.filter(self_approval, command=OuterRef("id"))),
         ~Exists(Vote.objects.filter(command=OuterRef("id"), principal_id=member.id)),
         tenant_id=member.tenant_id,
         state=State.AWAITING_APPROVAL,

@@ -51,6 +51,9 @@ class Checks:
             self._patterns((*place, "actions"), clause.get("actions", ()), actions)
             if clause.get("then") == "review":
                 self._separation_of_duties(place, clause, actions)
+        for name, connection in self.data.get("connections", {}).items():
+            if "visible_to" in connection:
+                self._reconcilers(name, connection["visible_to"], actions)
         tools = dict.fromkeys(BUILT_IN_TOOLS, "a built-in tool")
         for name, action in actions.items():
             connection, _, local_name = name.partition(".")
@@ -108,6 +111,25 @@ class Checks:
                 f"nobody could satisfy {clause['name']} for {', '.join(stuck)}: the person whom an agent acts for "
                 "cannot approve its commands. Add a reviewer, or `self_approval: true`.",
             )
+
+    def _reconcilers(self, connection: str, visible_to: list[str], actions: Mapping[str, Action]) -> None:
+        """A write that needed no review has no reviewers to see it."""
+        allowed = [each for rule in self.data.get("policy", ()) if rule["then"] == "allow" for each in rule["actions"]]
+        own = [
+            name for name, action in actions.items() if name.startswith(f"{connection}.") and action.effect != "read"
+        ]
+        if not any(matches(name, allowed) for name in own):
+            return
+        for person in self.data.get("people", {}).values():
+            groups, roles = set(person.get("groups", ())), person.get("roles", ())
+            sees = "auditor" in roles or not groups.isdisjoint(visible_to)
+            if sees and ("operator" in roles or self.data.get("reviewers") in groups):
+                return
+        self.source.warn(
+            ("connections", connection, "visible_to"),
+            "nobody could reconcile an unknown command that was allowed without review: "
+            "none of these people is an operator or one of the default reviewers.",
+        )
 
     def _group(self, place: Place, group: str) -> None:
         if group not in self.groups:

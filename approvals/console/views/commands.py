@@ -75,6 +75,10 @@ def revise(visit: Visit, command_id: UUID) -> HttpResponse:
     except Refusal as refusal:
         with visit.reading():
             return visit.render("console/edit.html", {"it": _dossier(visit, command_id), "fields": fields}, refusal)
+    with visit.reading():
+        if not access.may_see(visit.member, successor):  # it was denied, or has yet to ask anybody
+            messages.info(visit.request, f"Your edit is a new command. {successor.detail}")
+            return visit.redirect("inbox")
     messages.info(visit.request, "Your edit is a new command, and nobody has approved it yet.")
     return redirect("console:command", successor.id)
 

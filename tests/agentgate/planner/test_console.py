@@ -41,6 +41,21 @@ def test_whoever_starts_a_run_cannot_approve_its_commands_or_its_childrens(host,
     assert crm.contacts["42"]["credit"] == 900
 
 
+def test_whoever_starts_a_run_sees_and_can_cancel_its_commands(host, gate):
+    gate.file["agents"]["support-bot"]["run_by"] = ["finance"]
+    gate.file["connections"]["crm"]["visible_to"] = ["leads"]
+    gate.apply()
+    host.model.script = lambda c: say("Done.") if c.step else credit(900)
+    start(gate, "fay")
+    host.work()
+
+    [waiting], fay, others = host.waiting(), signed_in(gate, "fay"), gate.propose(run="another")
+    assert [fay.get(page_of(each)).status_code for each in (waiting, others)] == [200, 404]
+    assert [each["id"] for each in gate.request("GET", "/commands", by="fay").json()["results"]] == [waiting["id"]]
+    fay.post(page_of(waiting, "cancel"))
+    assert gate.state(waiting) == "cancelled"
+
+
 def test_only_those_with_a_right_to_an_agent_can_run_it(host, gate):
     assert start(gate, "fay").status_code == start(gate, "rita").status_code == 403
     assert "No agent is yours" in words(signed_in(gate, "fay").get(f"/t/{gate.slug}/runs/new"))
