@@ -76,7 +76,14 @@ def test_some_commands_need_no_services(command, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("variable", "value"), [("AGENTGATE_LEASE_SECONDS", "5m"), ("DATABASE_URL", "mysql://me:hunter2@db/gate")]
+    ("variable", "value"),
+    [
+        ("AGENTGATE_LEASE_SECONDS", "5m"),
+        ("DATABASE_URL", "mysql://me:hunter2@db/gate"),
+        ("REDIS_URL", "me:hunter2@redis:6379"),
+        ("AGENTGATE_URL", "gate.example.com"),
+        ("AGENTGATE_ARTIFACT_STORAGE", "gs://bucket"),
+    ],
 )
 def test_a_setting_that_cannot_be_read_is_named(variable, value):
     message = refusal("check", env=os.environ | {variable: value})
