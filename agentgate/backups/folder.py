@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -25,7 +26,7 @@ from agentgate.management.base import progress
 from agentgate.roles import SECRET_KEY, is_set
 from ledger import canonical, crypto
 from ledger.artifacts.models import Artifact
-from ledger.artifacts.storage import DurableDisk, place_of
+from ledger.artifacts.storage import DurableDisk, place_of, unusable
 from ledger.keys import Key
 
 FORMAT = 1
@@ -53,21 +54,26 @@ class Backup:
         )
 
     def take(self, with_keys: bool) -> Manifest:
-        """Files and keys are older than the rows that need them, so they are copied after the database."""
         key_ids = {key.value: crypto.key_id(key.current()).hex() for key in PROOF_KEYS}
         if with_keys:
             _keys_as_files()  # a missing one is better found before a long dump
         if self.path.exists() and any(self.path.iterdir()):
             raise CommandError(f"{self.path} is not empty: name a new folder.")
-        taken_at, applied = canonical.timestamp(timezone.now()), MigrationRecorder(connection).applied_migrations()
         self.path.mkdir(parents=True, exist_ok=True)
         self.path.chmod(0o700)
-        self.dump.touch(0o600)
+        self.dump.touch(0o600, exist_ok=False)  # of two backups into one folder, the second stops here
         try:
-            postgres.dump(self.dump)
-        except BaseException:
-            self.dump.unlink()
+            return self._write(key_ids, with_keys)
+        except BaseException:  # so that the same command can be tried again
+            self.dump.unlink(missing_ok=True)
+            for folder in (self.artifacts.location, self.keys):
+                shutil.rmtree(folder, ignore_errors=True)
             raise
+
+    def _write(self, key_ids: dict[str, str], with_keys: bool) -> Manifest:
+        """Files and keys are older than the rows that need them, so they are copied after the database."""
+        taken_at, applied = canonical.timestamp(timezone.now()), MigrationRecorder(connection).applied_migrations()
+        postgres.dump(self.dump)
         files = copy_files(storages["artifacts"], self.artifacts)
         if with_keys:
             self.keys.mkdir(0o700)
@@ -118,12 +124,17 @@ class Backup:
 def copy_files(source: Storage, target: Storage) -> int:
     """They are encrypted, and never change, so one that the target has whole is left alone."""
     count = 0
-    for name in progress("files", _names(source)):
-        with suppress(FileNotFoundError), source.open(name) as file:  # erased meanwhile
-            if not (target.exists(name) and target.size(name) == file.size):
-                target.delete(name)
-                target.save(name, file)
-            count += 1
+    try:
+        for name in progress("files", _names(source)):
+            with suppress(FileNotFoundError), source.open(name) as file:  # erased meanwhile
+                if not (target.exists(name) and target.size(name) == file.size):
+                    target.delete(name)
+                    target.save(name, file)
+                count += 1
+    except OSError as error:
+        raise CommandError(f"{error.filename or 'A file'} cannot be copied: {error.strerror}.") from error
+    except Exception as error:  # backends share no base class
+        raise CommandError(unusable(error)) from error
     return count
 
 

@@ -40,6 +40,12 @@ class Damaged(Refusal):
     status = 500
 
 
+def unusable(cause: Exception) -> str:
+    """For an operator, with the cause as the disk or S3 names it."""
+    code = getattr(cause, "strerror", None) or (getattr(cause, "response", None) or {}).get("Error", {}).get("Code")
+    return f"AGENTGATE_ARTIFACT_STORAGE cannot be used ({code or type(cause).__name__})."
+
+
 @dataclass(frozen=True, kw_only=True)
 class Quarantined(File):
     """A file that has been checked and stored, and so no longer carries its content."""

@@ -1,6 +1,7 @@
 import json
 import shutil
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from django.core.management import CommandError
@@ -9,6 +10,7 @@ from django.test import override_settings
 from agentgate.backups import postgres
 from agentgate.demo.crm import PracticeCrm
 from agentgate.planner.models import Plan
+from ledger.artifacts.storage import DurableDisk
 from tests.support.console import page_of, signed_in, words
 from tests.support.files import QUOTE, download, upload
 from tests.support.gate import CRM_TOKEN, GET, UPDATE, Gate, sample_file, wait_for
@@ -188,3 +190,13 @@ def test_a_backup_from_the_wrong_storage_says_what_it_lacks(past, settings, tmp_
         with override_settings(STORAGES={"artifacts": empty}), pytest.raises(CommandError, match=r"lacks 1 artifact"):
             run("backup", tmp_path / "backup")
     assert (tmp_path / "backup" / "backup.json").exists()
+
+
+def test_a_backup_whose_storage_fails_says_so_and_leaves_nothing(past, monkeypatch, tmp_path):
+    class Refused(Exception):
+        response = {"Error": {"Code": "AccessDenied"}}  # as botocore's
+
+    monkeypatch.setattr(DurableDisk, "open", Mock(side_effect=Refused))
+    with past.site.used(), pytest.raises(CommandError, match=r"ARTIFACT_STORAGE cannot be used \(AccessDenied\)"):
+        run("backup", tmp_path)
+    assert not list(tmp_path.iterdir())
