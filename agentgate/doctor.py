@@ -19,12 +19,15 @@ from django.db.models import Min
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from agentgate.database import privilege
+from agentgate import telemetry
+from agentgate.database import as_owner, privilege
 from agentgate.management.commands.connections import check as check_connection
 from agentgate.planner.models import Plan
-from agentgate.roles import ROLES, SECRET_KEY, WORKER, Role, is_set
+from agentgate.roles import OWNER_URL, ROLES, SECRET_KEY, WORKER, Role, is_set
 from agentgate.telemetry.metrics import unsigned_age
 from ledger import crypto, secrets, whereabouts
+from ledger.artifacts.models import Artifact
+from ledger.artifacts.storage import marked, place_of, unusable
 from ledger.audit import checkpoints, signatures
 from ledger.keys import Key
 from ledger.models import Outbox, Tenant
@@ -65,6 +68,7 @@ def examine(role: Role | None) -> Iterator[Finding]:
         ("keys", lambda: _keys(role), ()),
         ("database", _database, ()),
         ("role", _database_role, ("database",)),
+        ("owner", _owner, ("database",)),
         ("migrations", _migrations, ("database",)),
         ("row security", _row_security, ("migrations",)),
         ("restore", _restore, ("migrations",)),
@@ -75,6 +79,7 @@ def examine(role: Role | None) -> Iterator[Finding]:
         ("planner", _planner, ("stored data",)),
         ("checkpoints", _checkpoints, ("stored data",)),
         ("artifacts", _artifacts, ()),
+        ("stored files", _stored_files, ("artifacts", "stored data")),
         ("mail", _mail, ()),
         ("sandbox", lambda: _sandbox(role), ("stored data",)),
     ]
@@ -113,6 +118,7 @@ def _settings() -> str:
     found = checks.run_checks(include_deployment_checks=public and is_set(SECRET_KEY, os.environ))
     if problems := [each for each in found if each.is_serious(checks.WARNING) and not each.is_silenced()]:
         raise Unwell(f"{problems[0].id}: {problems[0].msg}")
+    telemetry.check_protocol()
     if settings.AGENTGATE_LOG_PAYLOADS:
         raise Unwell("AGENTGATE_LOG_PAYLOADS is on, so logs may hold payloads and credentials: unset it.")
     return f"AGENTGATE_URL is {settings.AGENTGATE_URL}{'.' if public else ', which is fit for one machine only.'}"
@@ -145,6 +151,8 @@ def _database() -> str:
         raise Unwell(f"PostgreSQL is {number // 10_000}: upgrade it to {OLDEST_POSTGRES} or later.")
     if _column("SELECT pg_is_in_recovery()")[0]:
         raise Unwell("This server is a standby: name the primary in DATABASE_URL.")
+    if _column("SHOW synchronous_commit") == ["off"]:
+        raise Unwell("synchronous_commit is off, so a crash can forget an attempt and send it again: turn it on.")
     return f"PostgreSQL {number // 10_000}.{number % 10_000} answers."
 
 
@@ -153,6 +161,14 @@ def _database_role() -> str:
     if found := privilege(connection.connection):
         raise Unwell(f'"{name}" {found}, so row security does not bind it: give DATABASE_URL an unprivileged role.')
     return f'Row security binds "{name}".'
+
+
+def _owner() -> str:
+    if not settings.AGENTGATE_OWNER_DATABASE:
+        return f"{OWNER_URL} is not set; only migrating, backing up and restoring need it."
+    with as_owner():
+        [name] = _column("SELECT session_user")
+    return f'"{name}" can connect.'
 
 
 def _migrations() -> str:
@@ -244,9 +260,20 @@ def _artifacts() -> str:
     storage = storages["artifacts"]
     try:
         storage.delete(storage.save(f"doctor-{time.time_ns()}", ContentFile(b"")))
+        next(marked(), None)  # the sweep and backups list it
     except Exception as error:  # backends share no base class
-        raise Unwell(f"AGENTGATE_ARTIFACT_STORAGE cannot be written to ({type(error).__name__}).") from None
-    return "The storage can be written to."
+        raise Unwell(unusable(error)) from None
+    return "The storage can be written to and listed."
+
+
+def _stored_files() -> str:
+    def newest_is_there(scope: Scope) -> bool:
+        newest = Artifact.objects.filter(tenant=scope.authority.tenant, wrapped_key__isnull=False).order_by("id").last()
+        return not newest or storages["artifacts"].exists(place_of(newest.tenant_id, newest.id))
+
+    if lacking := [tenant for tenant, there in _each_tenant(newest_is_there).items() if not there]:
+        raise Unwell(f"The newest artifact of {lacking[0]} is not in AGENTGATE_ARTIFACT_STORAGE: name the shared one.")
+    return "Each tenant's newest artifact is in the storage."
 
 
 def _mail() -> str:

@@ -4,12 +4,14 @@ from io import StringIO
 
 import pytest
 from django.core.management import CommandError, call_command
+from django.db import connection
 from django.utils import timezone
 
 from agentgate import doctor
 from agentgate.demo.crm import PracticeCrm
 from agentgate.local.ports import free_port
 from ledger import keys
+from tests.support.files import upload
 from tests.support.forgery import forge
 from tests.support.gate import CRM_TOKEN, Gate, sample_file
 from tests.support.record import sign
@@ -137,6 +139,29 @@ def test_services_that_do_not_answer_are_named(settings, monkeypatch, tmp_path):
     now = timezone.now
     monkeypatch.setattr(timezone, "now", lambda: now() + timedelta(minutes=1))
     assert list(failures()) == ["clock", "redis", "mail"]
+
+
+def test_what_would_stop_a_role_or_a_backup_is_named(settings, monkeypatch):
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:4317")
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
+    settings.AGENTGATE_OWNER_DATABASE = settings.AGENTGATE_OWNER_DATABASE | {"PASSWORD": "wrong"}
+    assert list(failures()) == ["settings", "owner"]
+
+
+def test_commits_that_can_be_lost_are_named():
+    connection.cursor().execute("SET synchronous_commit = off")
+    try:
+        assert "synchronous_commit is off" in failures()["database"]
+    finally:
+        connection.close()
+
+
+def test_a_storage_that_is_not_the_shared_one_is_named(site, settings, tmp_path):
+    upload(site.gate)
+    assert failures() == {}
+    other = settings.STORAGES["artifacts"] | {"OPTIONS": {"location": str(tmp_path)}}
+    settings.STORAGES = settings.STORAGES | {"artifacts": other}
+    assert site.gate.slug in failures()["stored files"]
 
 
 def test_work_that_nobody_does_is_named(site, monkeypatch, settings):
