@@ -1,4 +1,4 @@
-# One container for each role, each with only its own keys. docs/production.md says how to start it.
+# One container for each role, each with only its own keys. docs/containers.md says how to start it.
 name: agentgate
 
 x-settings: &settings
