@@ -25,7 +25,7 @@ def is_own(member: Member, command: Command) -> bool:
 def own_commands(member: Member) -> Q:
     """`is_own`, for a query."""
     in_own_run = Exists(Run.objects.filter(id=OuterRef("run_id"), acts_for_id=member.id))
-    return Q(principal_id=member.id) | Q(acts_for_id=member.id) | in_own_run
+    return Q(principal_id=member.id) | Q(acts_for_id=member.id) | Q(in_own_run)
 
 
 def stands_for(member: Member, requirement: Requirement, command: Command) -> bool:
