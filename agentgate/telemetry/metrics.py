@@ -54,6 +54,7 @@ def collect() -> dict[Family, Samples]:
         totals, current = tally.totals(tenant.id, until)
         found[BEHIND][tenant.slug,] = int(not current)
         found[PROPOSALS][tenant.slug,] = found[REFUSALS][tenant.slug,] = 0
+        found[ALERTS][tenant.slug, "contradicted"] = 0  # Prometheus sees no increase in a series that is new
         for total in totals:
             _add(found, tenant.slug, total)
         with tenant_scope(tenant.id) as scope:

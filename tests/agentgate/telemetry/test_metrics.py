@@ -60,6 +60,7 @@ def test_metrics_say_what_the_ledger_says(gate, crm, clock):
         "attempts_total done": 1,
         "attempts_total in_doubt": 1,
         "budget_refusals_total": 1,
+        "alerts_total contradicted": 0,
         "commands_open unknown": 1,
         "commands_open awaiting_approval": 1,
         "outbox_depth crm": 1,
