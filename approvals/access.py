@@ -1,5 +1,6 @@
 """Who may see a command, and who may act on it."""
 
+from contextlib import suppress
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
@@ -23,6 +24,14 @@ def visible_commands(member: Member) -> QuerySet[Command]:
     connections = [on for permission, on in member.grants if permission == "view_connection"]
     asked = Q(reviewers__overlap=list(member.groups))
     return commands.filter(Q(connection_id__in=connections) | asked | quorum.own_commands(member))
+
+
+def identified_by(text: str) -> Q:
+    """An id, a key, a digest or a receipt. Each has an index."""
+    found = Q(key=text) | Q(digest__in=[text, f"sha256:{text}"]) | Q(receipt=text)
+    with suppress(ValueError):
+        found |= Q(id=UUID(text))
+    return found
 
 
 def may_see(member: Member, command: Command) -> bool:

@@ -1,6 +1,5 @@
 """Commands, decisions, attempts and events, as far as the viewer may see them."""
 
-from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 from uuid import UUID
@@ -38,9 +37,7 @@ def _proposed_within(days: str) -> Q:
 
 def matching(commands: QuerySet[Command], term: str) -> QuerySet[Command]:
     """Whole values only. Labels and resources have no index, so they are read when asked for, or as a last resort."""
-    indexed = Q(key=term) | Q(receipt=term) | Q(digest__in=[term, f"sha256:{term}"])
-    with suppress(ValueError):
-        indexed |= Q(id=UUID(term))
+    indexed = access.identified_by(term)
     match term.split(":", 1):
         case "label", label:
             return commands.filter(indexed | Q(labels__overlap=[label.strip(), term]))

@@ -1,6 +1,5 @@
 """The lists of commands. Each costs the same however long the record has grown."""
 
-from contextlib import suppress
 from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import NamedTuple
@@ -56,7 +55,7 @@ class Filters:
         if self.q:
             words = Q(action__icontains=self.q) | Q(resource__icontains=self.q) | Q(labels__contains=[self.q])
             names = Q(principal_id__in=_named(scope, self.q)) | Q(run_id__in=_runs_named(scope, self.q))
-            found &= words | names | _identifies(self.q)
+            found &= words | names | access.identified_by(self.q)
         return found
 
 
@@ -119,7 +118,7 @@ def history(scope: Scope, member: Member, filters: Filters, after: UUID | None) 
 
 def identified(member: Member, text: str) -> list[Command]:
     """By id, key, digest or receipt, however old."""
-    return first_page(access.visible_commands(member).filter(_identifies(text))).commands if text else []
+    return first_page(access.visible_commands(member).filter(access.identified_by(text))).commands if text else []
 
 
 def cursor(query: QueryDict) -> UUID | None:
@@ -127,13 +126,6 @@ def cursor(query: QueryDict) -> UUID | None:
         return UUID(text) if (text := query.get("after")) else None
     except ValueError:
         raise Invalid("after", "this is not a place in the list.") from None
-
-
-def _identifies(text: str) -> Q:
-    found = Q(key=text) | Q(digest=text) | Q(receipt=text)
-    with suppress(ValueError):
-        found |= Q(id=UUID(text))
-    return found
 
 
 def first_page(commands: QuerySet[Command], size: int = PAGE) -> Page:
