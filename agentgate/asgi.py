@@ -6,8 +6,8 @@ from django.core.wsgi import get_wsgi_application
 django = get_wsgi_application()
 
 from agentgate.api.holding import HoldingAnswers  # noqa: E402 - these need Django set up
-from agentgate.bodies import WholeBodies  # noqa: E402
 from agentgate.mcp.endpoint import McpEndpoint  # noqa: E402
-from agentgate.threads import Threads  # noqa: E402
+from agentgate.serving.bodies import WholeBodies  # noqa: E402
+from agentgate.serving.threads import Threads  # noqa: E402
 
 application = WholeBodies(McpEndpoint(HoldingAnswers(Threads(django, settings.AGENTGATE_WEB_THREADS))))  # type: ignore[arg-type]

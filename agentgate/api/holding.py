@@ -8,8 +8,8 @@ from uuid import UUID
 from django.conf import settings
 from django.http import HttpResponseBase
 
-from agentgate.bodies import Application, Message, Receive, Send, replaying
-from agentgate.waiting import until_at_rest
+from agentgate.serving.bodies import Application, Message, Receive, Send, replaying
+from agentgate.serving.waiting import until_at_rest
 from ledger.errors import Invalid
 from ledger.models import Command
 from ledger.states import MOVING

@@ -8,7 +8,7 @@ from uuid import UUID, uuid4
 from agentgate import tools
 from agentgate.api.callers import trace_of
 from agentgate.mcp.threads import on_thread
-from agentgate.waiting import until_at_rest
+from agentgate.serving.waiting import until_at_rest
 from approvals import access, cancelling, proposing, repeats
 from ledger import chains
 from ledger.actions import Offer

@@ -9,9 +9,9 @@ from urllib.parse import parse_qs, urlsplit
 from django.conf import settings
 
 from agentgate.api import callers
-from agentgate.bodies import Application, Message, Receive, Send, refuse, replaying
 from agentgate.mcp.calls import Call
 from agentgate.mcp.threads import on_thread
+from agentgate.serving.bodies import Application, Message, Receive, Send, refuse, replaying
 from ledger.errors import Forbidden
 
 

@@ -12,10 +12,10 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from agentgate import tools
 from agentgate.api.problems import as_refusal
-from agentgate.bodies import Message, Receive, Send
 from agentgate.mcp import calls
 from agentgate.mcp.calls import Call
 from agentgate.mcp.threads import on_thread
+from agentgate.serving.bodies import Message, Receive, Send
 from ledger import strict_json
 from ledger.actions import Offer
 

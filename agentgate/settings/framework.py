@@ -62,7 +62,7 @@ AUTHENTICATION_BACKENDS = [
 ]
 ANONYMOUS_USER_NAME = None
 
-DATA_UPLOAD_MAX_MEMORY_SIZE = None  # `agentgate.bodies` has applied the limit
+DATA_UPLOAD_MAX_MEMORY_SIZE = None  # `agentgate.serving.bodies` has applied the limit
 REST_FRAMEWORK = {"UNAUTHENTICATED_USER": None}
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -7,7 +7,7 @@ from typing import Any
 
 from a2wsgi.wsgi import WSGIMiddleware, build_environ
 
-from agentgate.bodies import Message
+from agentgate.serving.bodies import Message
 
 
 class Threads(WSGIMiddleware):
