@@ -3,16 +3,40 @@
 import hashlib
 import hmac
 import json
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
+import orjson
 import rfc8785
 
 MAX_INTEGER = 2**53 - 1
 
 
 def dumps(value: Any) -> bytes:
+    """Most values have the same bytes from orjson, which is far quicker."""
+    with suppress(orjson.JSONEncodeError):
+        data = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+        if _is_plain(value):
+            return data
     return rfc8785.dumps(value)
+
+
+def _is_plain(value: Any) -> bool:
+    """RFC 8785 differs from sorted, compact JSON only in its numbers and in the order of keys beyond ASCII."""
+    unseen = [value]
+    for item in unseen:
+        kind = type(item)
+        if kind is str or kind is bool or item is None:
+            continue
+        if kind is dict and "".join(item).isascii():
+            unseen += item.values()
+        elif kind is list or kind is tuple:
+            unseen += item
+        elif kind is not int or abs(item) > MAX_INTEGER:
+            return False
+    return True
 
 
 def loads(data: bytes) -> Any:
@@ -37,5 +61,6 @@ def keyed_hash(key: bytes, *values: Any) -> str:
     return hmac.digest(key, dumps(values), "sha256").hex()
 
 
+@lru_cache(maxsize=16)  # a transaction's events share one
 def timestamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
