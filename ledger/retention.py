@@ -91,7 +91,7 @@ def _erase_all(
     run_ids: Iterable[UUID] = (),
 ) -> Erasure:
     with tenant_scope(tenant_id):
-        within = {*run_ids, *commands.filter(run__isnull=False).values_list("run", flat=True)}
+        within = {*run_ids, *commands.filter(tenant_id=tenant_id, run__isnull=False).values_list("run", flat=True)}
         commands |= Command.objects.filter(run__in=[rerun for find in RERUN_FINDERS for rerun in find(within)])
         found = list(commands.filter(tenant_id=tenant_id).exclude(wrapped_key=None).values_list("id", "state"))
     finished = [command_id for command_id, state in found if state not in OPEN]
