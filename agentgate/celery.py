@@ -7,6 +7,7 @@ import time
 from functools import cache
 from queue import SimpleQueue
 from typing import Any, Protocol
+from uuid import uuid4
 
 from celery import Celery, bootsteps
 from celery.signals import setup_logging
@@ -30,7 +31,8 @@ app.conf.update(
     broker_url=settings.CELERY_BROKER_URL,
     broker_connection_max_retries=None,
     broker_connection_retry_on_startup=True,
-    broker_transport_options={"socket_connect_timeout": 2, "max_retries": 0},
+    # A ring that a dying worker took need not be delivered again.
+    broker_transport_options={"socket_connect_timeout": 2, "max_retries": 0, "ack_emulation": False},
     task_ignore_result=True,
     task_publish_retry=False,
     worker_enable_remote_control=False,
@@ -78,12 +80,13 @@ def ring(queue: str = "dispatch") -> None:
 @cache
 def _bell(queue: str, _process: int) -> SimpleQueue[None]:
     def send_when_rung() -> None:
-        quiet = SHORTEST_QUIET
+        quiet, message = SHORTEST_QUIET, app.amqp.create_task_message(str(uuid4()), wake.name)  # made once
+        producer = app.amqp.Producer(app.connection_for_write())
         while True:
             for _ in range(max(1, rings.qsize())):
                 rings.get()
             try:
-                app.send_task(wake.name, queue=queue)
+                producer.publish(message.body, queue, headers=message.headers, **message.properties)
                 time.sleep(quiet)
                 quiet = min(quiet * 2, LONGEST_QUIET) if rings.qsize() > quiet * THICK else SHORTEST_QUIET
             except Exception as error:

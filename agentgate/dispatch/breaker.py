@@ -15,21 +15,24 @@ _ADD = "UPDATE ledger_connection SET doubts_in_a_row = doubts_in_a_row + %s WHER
 _SET = "UPDATE ledger_connection SET doubts_in_a_row = %(doubts)s WHERE id = %(id)s AND doubts_in_a_row <> %(doubts)s"
 
 
-def doubts_by_connection(reports: list[Report]) -> dict[Connection, list[bool]]:
+def count(reports: list[Report]) -> list[Connection]:
+    """Within the tenant's scope. It gives the connections whose latest write was left in doubt."""
+    doubts = _doubts_by_connection(reports)
+    for connection in sorted(doubts, key=lambda connection: connection.id):
+        if all(doubts[connection]):
+            sql.run(_ADD, [len(doubts[connection]), connection.id])
+        else:
+            sql.run(_SET, {"doubts": doubts[connection][::-1].index(False), "id": connection.id})
+    return [connection for connection in doubts if doubts[connection][-1]]
+
+
+def _doubts_by_connection(reports: list[Report]) -> dict[Connection, list[bool]]:
     """For each write that reached its provider, in order: whether it was left in doubt."""
     doubts = defaultdict(list)
     for job, outcome in reports:
         if job.kind == Outbox.Kind.SEND and job.offer.action.effect == "write" and not isinstance(outcome, NotSent):
             doubts[job.offer.connection].append(isinstance(outcome, InDoubt))
     return doubts
-
-
-def count(connection: Connection, doubts: list[bool]) -> None:
-    """Within the tenant's scope."""
-    if all(doubts):
-        sql.run(_ADD, [len(doubts), connection.id])
-    else:
-        sql.run(_SET, {"doubts": doubts[::-1].index(False), "id": connection.id})
 
 
 def trip_if_due(connection: Connection) -> None:

@@ -9,7 +9,7 @@ from connectors.contract import Done, NotSent, Outcome, Refused
 from ledger import envelope, outbox, related
 from ledger.artifacts import promotion
 from ledger.journal import GATEWAY, Journal, journal_for
-from ledger.models import Command, Outbox
+from ledger.models import Command, Connection, Outbox
 from ledger.states import TERMINAL, State
 from ledger.transitions import move
 
@@ -17,8 +17,11 @@ log = logging.getLogger(__name__)
 Kind = Outbox.Kind
 
 
-def complete(tenant_id: int, reports: list[Report]) -> None:
-    """One transaction. An inspection may admit its command, so it must come alone: see `spending.lock`."""
+def complete(tenant_id: int, reports: list[Report]) -> list[Connection]:
+    """One transaction. It gives the connections whose latest write was left in doubt.
+
+    An inspection may admit its command, so it must come alone: see `spending.lock`.
+    """
     with journal_for(tenant_id) as journal:
         commands = {command.id: command for command in journal.lock_all([r.job.command_id for r in reports])}
         related.load_attempts(commands.values())
@@ -39,8 +42,7 @@ def complete(tenant_id: int, reports: list[Report]) -> None:
             elif isinstance(outcome, Outcome) and not command.attempts_made[-1].outcome:
                 outcomes.record_attempt(journal, command, outcome, job.tries)
         journal.flush()  # the outbox is locked before any connection
-        for connection, doubts in sorted(breaker.doubts_by_connection(reports).items(), key=lambda item: item[0].id):
-            breaker.count(connection, doubts)
+        return breaker.count(reports)
 
 
 def _inspected(journal: Journal, command: Command, job: Job, inspection: Inspection) -> None:

@@ -87,7 +87,7 @@ class Dispatcher:
             free = settings.AGENTGATE_WORKER_CALLS - self._in_flight.total()
             share = min(BATCH, (free - self._in_flight[lane.connection_id] + 1) // 2)
             handled += (count := self._claim(lane, share) if share > 0 else 0)
-            rest = min(rest, 0 if count else BUSY_SECONDS)
+            rest = min(rest, 0 if count == share > 0 else BUSY_SECONDS)
         if 1 < handled < BATCH // 4:
             time.sleep(GATHER_SECONDS * min(1, handled / 4))
         return rest
@@ -132,9 +132,9 @@ class Dispatcher:
             self._reports.extend(report for batch in waiting for report in batch)
 
     def _complete(self, waiting: list[list[Report]]) -> None:
-        batch = waiting[0]
+        batch, doubtful = waiting[0], []
         try:
-            complete(batch[0].job.tenant_id, batch)
+            doubtful = complete(batch[0].job.tenant_id, batch)
         except DATABASE_TROUBLE:
             raise
         except Exception:
@@ -144,9 +144,8 @@ class Dispatcher:
             log.exception("Command %s cannot be completed; its lease will run out.", batch[0].job.command_id)
         del waiting[0]
         self._in_flight -= Counter(report.job.offer.connection.id for report in batch)
-        for line, doubts in breaker.doubts_by_connection(batch).items():
-            if doubts[-1]:
-                breaker.trip_if_due(line)
+        for line in doubtful:
+            breaker.trip_if_due(line)
 
     def _retire(self, connector: Connector) -> None:
         async def close_when_unused() -> None:
