@@ -10,4 +10,4 @@ from agentgate.mcp.endpoint import McpEndpoint  # noqa: E402
 from agentgate.serving.bodies import WholeBodies  # noqa: E402
 from agentgate.serving.threads import Threads  # noqa: E402
 
-application = WholeBodies(McpEndpoint(HoldingAnswers(Threads(django, settings.AGENTGATE_WEB_THREADS))))  # type: ignore[arg-type]
+application = WholeBodies(McpEndpoint(HoldingAnswers(Threads(django, settings.AGENTGATE_WEB_THREADS))))

@@ -1,5 +1,6 @@
 """Who may see a command, and who may act on it."""
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from uuid import UUID
 
@@ -7,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from approvals import quorum
 from ledger.authority import Actor, Authority, Member
-from ledger.errors import Forbidden, NotFound
+from ledger.errors import Forbidden, NotFound, Refusal
 from ledger.journal import Journal
 from ledger.models import Command, Connection, Event, Run
 
@@ -52,7 +53,20 @@ def may_see_cited(member: Member, citing: Command, read: Command) -> bool:
 
 
 def get_visible(member: Member, command_id: UUID) -> Command:
-    command = Command.objects.filter(tenant_id=member.tenant_id, id=command_id).first()
+    return _seen_by(member, Command.objects.filter(tenant_id=member.tenant_id, id=command_id).first())
+
+
+def each_visible(authority: Authority, asked: Sequence[tuple[Actor, UUID]]) -> Iterator[Command | Refusal]:
+    """`get_visible` for many callers, in one query."""
+    commands = Command.objects.filter(tenant_id=authority.tenant.id).in_bulk([command_id for _, command_id in asked])
+    for actor, command_id in asked:
+        try:
+            yield _seen_by(authority.acting(actor), commands.get(command_id))
+        except Refusal as refusal:
+            yield refusal
+
+
+def _seen_by(member: Member, command: Command | None) -> Command:
     if command is None or not may_see(member, command):
         raise NotFound("command")
     return command

@@ -8,7 +8,7 @@ from django.conf import settings
 from approvals import quorum, spending
 from approvals.inputs import context_of, inputs_of
 from approvals.policy import Requirement, Verdict, policy_of
-from ledger import budgets, canonical, outbox
+from ledger import budgets, canonical, outbox, sql
 from ledger.budgets import Balance
 from ledger.journal import GATEWAY, Journal
 from ledger.models import Command, Decision, Outbox, Run
@@ -111,9 +111,10 @@ def _record(journal: Journal, command: Command, verdict: Verdict, context: dict)
         command.expires_at = min(filter(None, [journal.now + timedelta(seconds=life), command.deadline]))
     command.policy_version = journal.authority.tenant.policy_version
     command.reviewers = sorted({requirement.reviewers or "" for requirement in verdict.requirements})
-    command.decision = decision = Decision(
+    command.decision = decision = sql.new(
+        Decision,
         tenant_id=journal.tenant_id,
-        command=command,
+        command_id=command.id,
         outcome=verdict.outcome,
         matched=list(verdict.matched),
         requirements=[asdict(requirement) for requirement in verdict.requirements],

@@ -51,7 +51,7 @@ PROPOSAL = closed(
 _SCHEMA = Schema(PROPOSAL)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Proposal:
     """Make one with `from_body`."""
 

@@ -24,10 +24,10 @@ from ledger.tracing import traced, traceparent
 
 WHILE_OPEN = datetime(9999, 1, 1, tzinfo=UTC)
 _KNOWN = """
-SELECT (SELECT id FROM ledger_command WHERE tenant_id = %(tenant)s AND key = %(key)s), (
-    SELECT id FROM ledger_command WHERE fingerprint = %(fingerprint)s AND twins_until > %(now)s
+SELECT asked ->> 1, (SELECT id FROM ledger_command WHERE tenant_id = %s AND key = asked ->> 0), (
+    SELECT id FROM ledger_command WHERE fingerprint = asked ->> 1 AND twins_until > %s
     ORDER BY twins_until DESC LIMIT 1
-)
+) FROM json_array_elements(%s::json) WITH ORDINALITY list(asked, place) ORDER BY place
 """
 # "+ 0" keeps the planner from walking the agent's whole history.
 _WAITING = """
@@ -41,15 +41,19 @@ class Proposed(NamedTuple):
     created: bool
 
 
+class Known(NamedTuple):
+    fingerprint: str
+    recorded_id: UUID | None  # the command that has the key
+    twin_id: UUID | None  # the nearest
+
+
 @traced("propose")
 def propose(actor: Actor, proposal: Proposal, trace: str = "") -> Proposed:
     """Records the proposal, or finds the command that its key already names. A denial is on record too."""
     with journal_for(actor.tenant_id) as journal:
         agent = journal.authority.acting(actor)
-        fingerprint = journal.authority.keyed_hash(proposal.action, proposal.resource, proposal.arguments)
+        fingerprint, recorded_id, twin_id = _identify(journal, proposal)
         request_hash = journal.authority.keyed_hash(agent.name, fingerprint, proposal.expected_revision)
-        journal.lock_names(f"key {proposal.key}", fingerprint)
-        recorded_id, twin_id = find_known(journal, proposal.key, fingerprint)
         if recorded_id:
             return Proposed(_replay(recorded_id, request_hash), created=False)
 
@@ -79,7 +83,7 @@ def propose(actor: Actor, proposal: Proposal, trace: str = "") -> Proposed:
             artifacts.bind(journal, command, proposal.arguments, proposal.evidence)
         begin(journal, command, proposal.arguments, proposal.expected_revision, _charge(run) if run else None)
         if command.state in (State.PROPOSED, State.AWAITING_APPROVAL):
-            _bound_the_inbox(agent)
+            _bound_the_inbox(journal, agent)
         return Proposed(command, created=True)
 
 
@@ -97,15 +101,36 @@ def dry_run(actor: Actor, proposal: Proposal) -> Iterator[tuple[Member, Command,
         transaction.set_rollback(True)
 
 
-def find_known(journal: Journal, key: str | None, fingerprint: str) -> tuple[UUID | None, UUID | None]:
-    """The command that has this key, and the nearest twin."""
-    [known] = sql.run(_KNOWN, {"tenant": journal.tenant_id, "key": key, "fingerprint": fingerprint, "now": journal.now})
-    return known
+def look_ahead(journal: Journal, proposals: list[Proposal]) -> None:
+    """Locks and looks up a batch at once, but for a proposal that shares its key or fingerprint with an earlier one."""
+    asked, keys, fingerprints = {}, set(), set()
+    for proposal in proposals:
+        fingerprint = journal.authority.keyed_hash(proposal.action, proposal.resource, proposal.arguments)
+        if proposal.key not in keys and fingerprint not in fingerprints:
+            asked[proposal] = proposal.key, fingerprint
+        keys.add(proposal.key)
+        fingerprints.add(fingerprint)
+    if asked:
+        journal.lock_names(*(f"key {key}" for key in sorted(keys)), *sorted(fingerprints))
+        journal.ahead.update(zip(asked, find_known(journal, *asked.values()), strict=True))
 
 
-def new_command(journal: Journal, offer: Offer, actor: str, **fields: Any) -> Command:
+def find_known(journal: Journal, *asked: tuple[str | None, str]) -> list[Known]:
+    """For each key and fingerprint."""
+    return [Known(*row) for row in sql.run(_KNOWN, [journal.tenant_id, journal.now, sql.json(asked)])]
+
+
+def _identify(journal: Journal, proposal: Proposal) -> Known:
+    if proposal not in journal.ahead:
+        journal.flush()
+        look_ahead(journal, [proposal])
+    return journal.ahead.pop(proposal)
+
+
+def new_command(journal: Journal, offer: Offer, actor: str, run: Run | None, **fields: Any) -> Command:
     is_read = offer.action.effect == "read"
-    command = Command(
+    command = sql.new(
+        Command,
         id=uuid7(),
         tenant_id=journal.tenant_id,
         connection_id=offer.connection.id,
@@ -121,6 +146,7 @@ def new_command(journal: Journal, offer: Offer, actor: str, **fields: Any) -> Co
         wrapped_key=crypto.wrap(crypto.new_key()),
         **fields,
     )
+    command.run = run
     journal.writes.add(command)
     links = {"predecessor": command.predecessor_id, "twin_of": command.twin_of_id, "run": command.run_id}
     acts_for = journal.authority.members[command.acts_for_id].name if command.acts_for_id else None
@@ -187,8 +213,11 @@ def _charge(run: Run) -> Verdict | None:
     return None
 
 
-def _bound_the_inbox(agent: Member) -> None:
-    limit = settings.AGENTGATE_MAX_AWAITING
-    if sql.run(_WAITING, [agent.tenant_id, agent.id])[0][0] >= limit:
+def _bound_the_inbox(journal: Journal, agent: Member) -> None:
+    """A journal counts once, and then keeps count of its own commands, which the database may not have yet."""
+    limit, tally = settings.AGENTGATE_MAX_AWAITING, ("awaiting", agent.id)
+    waiting = journal.ahead.get(tally) or sql.run(_WAITING, [agent.tenant_id, agent.id])[0][0]
+    journal.ahead[tally] = waiting + 1
+    if waiting >= limit:
         detail = f"The limit is {limit} commands awaiting review for one agent; wait until some are decided."
         raise TooMany("too_many_awaiting", detail, retry_after=60)

@@ -54,7 +54,7 @@ def supersede(journal: Journal, command: Command, editor: Member, arguments: Any
 
 def _new_successor(journal: Journal, command: Command, actor: str, fingerprint: str, edit: Any) -> Command:
     same_request = fingerprint == command.fingerprint
-    twin_id = command.twin_of_id if same_request else proposing.find_known(journal, None, fingerprint)[1]
+    twin_id = command.twin_of_id if same_request else proposing.find_known(journal, (None, fingerprint))[0].twin_id
     successor = proposing.new_command(
         journal,
         journal.authority.offers[command.action],

@@ -8,7 +8,7 @@ from uuid import UUID
 from approvals import access, artifacts, deciding, quorum, recheck, spending, successors
 from approvals.inputs import inputs_of
 from approvals.proposal import normalised
-from ledger import strict_json
+from ledger import sql, strict_json
 from ledger.authority import Actor, Member
 from ledger.errors import Conflict, Forbidden, Invalid
 from ledger.journal import Journal, journal_for
@@ -53,6 +53,13 @@ def revise(actor: Actor, command_id: UUID, digest: str, arguments: Any, *, by_to
         return successors.supersede(journal, command, member, arguments, fingerprint)
 
 
+def look_ahead(journal: Journal, command_ids: list[UUID]) -> None:
+    """Locks and reads at once the commands that a batch votes on."""
+    if command_ids:
+        recheck.preload(commands := journal.lock_all(command_ids))
+        journal.ahead.update({command.id: command for command in commands})
+
+
 @contextmanager
 def _deciding(
     actor: Actor, command_id: UUID, digest: str, by_token: bool, edited: Any = None
@@ -86,7 +93,8 @@ def _why_not(member: Member, command: Command) -> str:
 @traced("vote")
 def _vote(journal: Journal, member: Member, command: Command, approves: bool, comment: str, by_token: bool) -> None:
     strict_json.check(comment, "comment")
-    vote = Vote(
+    vote = sql.new(
+        Vote,
         tenant_id=journal.tenant_id,
         command_id=command.id,
         principal_id=member.id,

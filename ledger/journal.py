@@ -6,9 +6,9 @@ Locks are always taken in this order, and each is bounded by the timeouts that `
     fingerprint, commands by id, artifacts, runs by id, budget accounts by name and key, outbox, connections by id
 """
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -18,13 +18,16 @@ from ledger.audit import chain
 from ledger.authority import Authority, authority_at
 from ledger.errors import NotFound
 from ledger.models import Command, Event, Outbox
-from ledger.tenancy import Scope, tenant_scope
+from ledger.tenancy import Hold, Scope, tenant_scope
 from ledger.writes import Writes
 
 GATEWAY = "(gateway)"  # the actor of whatever no principal did; no principal's name has brackets
 COMMAND_LINE = "(command line)"
 
 _REMOVE = "DELETE FROM ledger_outbox WHERE command_id = ANY(ARRAY(SELECT json_array_elements_text(%s::json)::uuid))"
+_LOCK_NAMES = """
+SELECT count(pg_advisory_xact_lock(hashtextextended(name, %s::bigint))) FROM json_array_elements_text(%s::json) name
+"""
 _WAKE = """
 UPDATE ledger_outbox SET due_at = now(), waits_for = NULL WHERE command_id = ANY(ARRAY(
     SELECT behind.command_id FROM unnest(%s::uuid[]) ahead, LATERAL (
@@ -37,8 +40,10 @@ UPDATE ledger_outbox SET due_at = now(), waits_for = NULL WHERE command_id = ANY
 class Journal(Scope):
     """What is given to `writes` reaches the database at `flush`, or else just before the commit."""
 
-    def __init__(self, authority: Authority, now: datetime) -> None:
+    def __init__(self, authority: Authority, now: datetime, hold: Hold = "shared") -> None:
         super().__init__(authority, now)
+        self.hold = hold
+        self.ahead: dict[Hashable, Any] = {}  # what has been locked or read for steps still to come
         self.tenant_id = authority.tenant.id
         self.writes = Writes()
         self.outbox: dict[UUID, Outbox | None] = {}  # each command's next call; None removes it
@@ -46,6 +51,10 @@ class Journal(Scope):
         self._tenant_chain: tuple[int, str] | None = None
 
     def lock(self, command_id: UUID) -> Command:
+        if command_id in self.ahead:
+            return self.ahead.pop(command_id)
+        if self.hold == "batched":
+            self.flush()  # an earlier step may have changed it
         commands = self.lock_all([command_id])
         if not commands:
             raise NotFound("command")
@@ -56,13 +65,13 @@ class Journal(Scope):
 
     def lock_names(self, *names: str) -> None:
         """Locks things that have no row, in the order given."""
-        locks = "SELECT pg_advisory_xact_lock(hashtextextended(name, %s::bigint)) FROM unnest(%s::text[]) name"
-        sql.run(locks, [self.tenant_id, list(names)])
+        sql.run(_LOCK_NAMES, [self.tenant_id, sql.json(names)])
 
     def record(self, command: Command | None, kind: str, actor: str, /, **data: Any) -> None:
         """Appends to a locked command's chain, or to the tenant's. `data` must hold no payload."""
         count, previous = (command.event_count, command.event_hash) if command else self._tenant_head()
-        event = Event(
+        event = sql.new(
+            Event,
             tenant_id=self.tenant_id,
             command_id=command.id if command else None,
             sequence=count + 1,
@@ -103,27 +112,32 @@ class Journal(Scope):
         return events.order_by("-sequence").values_list("sequence", "hash").first() or (0, "")
 
 
-_open: ContextVar[tuple[Journal, bool] | None] = ContextVar("journal", default=None)
+class _Open(threading.local):  # like the connection
+    journal: Journal | None = None
+
+
+_open = _Open()
 
 
 @contextmanager
-def journal_for(tenant_id: int, *, exclusive: bool = False) -> Iterator[Journal]:
+def journal_for(tenant_id: int, *, exclusive: bool = False, batched: bool = False) -> Iterator[Journal]:
     """Holds the tenant's authority: shared, so that it cannot change meanwhile, or exclusive, to change it.
 
     Within another journal it joins that one, and an exception must then be left to roll back both.
+    A `batched` one gives up on any further lock that it cannot have at once, and is not flushed by those that join it.
     """
-    if outer := _open.get():
-        journal, held_exclusively = outer
-        if journal.tenant_id != tenant_id or exclusive > held_exclusively:
+    if journal := _open.journal:
+        if journal.tenant_id != tenant_id or (exclusive and journal.hold != "exclusive"):
             raise RuntimeError("A journal can only join one of the same tenant that holds at least as much.")
         yield journal
-        journal.flush()
+        if journal.hold != "batched":
+            journal.flush()
         return
-    with tenant_scope(tenant_id, "exclusive" if exclusive else "shared") as scope:
-        journal = Journal(scope.authority, scope.now)
-        token = _open.set((journal, exclusive))
+    hold: Hold = "exclusive" if exclusive else "batched" if batched else "shared"
+    with tenant_scope(tenant_id, hold) as scope:
+        _open.journal = journal = Journal(scope.authority, scope.now, hold)
         try:
             yield journal
         finally:
-            _open.reset(token)
+            _open.journal = None
         journal.flush()

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from uuid import UUID
 
 from django.conf import settings
-from django.db import connection as database
 from django.db.models.functions import Now
 
 from ledger import doorbell, sql
@@ -54,7 +53,8 @@ class Due(NamedTuple):
 def enqueue(
     journal: Journal, command: Command, kind: str, *, delay: float = 0, tries: int = 0, waits_for: UUID | None = None
 ) -> Outbox:
-    row = journal.outbox[command.id] = Outbox(
+    row = journal.outbox[command.id] = sql.new(
+        Outbox,
         tenant_id=command.tenant_id,
         command_id=command.id,
         connection_id=command.connection_id,
@@ -106,9 +106,7 @@ def postpone_first(lane: Lane, seconds: float) -> None:
 
 def lanes() -> list[Lane]:
     """Every connection with work, across tenants, the longest overdue first."""
-    with database.cursor() as cursor:  # planned afresh, because the outbox swings between empty and full
-        cursor.execute(_LANES)
-        return [Lane(*row) for row in cursor.fetchall()]
+    return [Lane(*row) for row in sql.run(_LANES)]
 
 
 def take_turn(journal: Journal, connection: Connection) -> int:

@@ -24,6 +24,7 @@ class Payloads:
     def __init__(self, command: Command) -> None:
         self._command = command
         self._stored: dict[str, bytes] = {}
+        self._opened: dict[str, bytes] = {}
         self._loaded = command._state.adding
 
     @cached_property
@@ -35,7 +36,9 @@ class Payloads:
             load([self._command])
         if self._key is None or name not in self._stored:
             return None
-        return crypto.decrypt(self._key, self._stored[name], f"{self._command.id}/{name}")
+        if name not in self._opened:
+            self._opened[name] = crypto.decrypt(self._key, self._stored[name], f"{self._command.id}/{name}")
+        return self._opened[name]
 
     def names(self) -> list[str]:
         load([self._command])
@@ -48,9 +51,10 @@ class Payloads:
     def put_raw(self, journal: "Journal", name: str, plain: bytes) -> None:
         if self._key is None:
             return
+        self._opened[name] = plain
         ciphertext = self._stored[name] = crypto.encrypt(self._key, plain, f"{self._command.id}/{name}")
         journal.writes.add(
-            Payload(tenant_id=journal.tenant_id, command_id=self._command.id, name=name, ciphertext=ciphertext)
+            sql.new(Payload, tenant_id=journal.tenant_id, command_id=self._command.id, name=name, ciphertext=ciphertext)
         )
 
     def put(self, journal: "Journal", name: str, value: Any) -> None:

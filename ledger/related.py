@@ -1,4 +1,4 @@
-"""Fetches what belongs to many commands, in one query each."""
+"""Fetches what belongs to many commands, in one query each. A run or a decision in hand is not fetched again."""
 
 from collections.abc import Iterable
 
@@ -14,7 +14,9 @@ SELECT {sql.columns(Decision, "d")}, ARRAY(
 
 
 def load_runs(commands: Iterable[Command]) -> None:
-    if within := [(command, command.run_id) for command in commands if command.run_id]:
+    if within := [
+        (command, command.run_id) for command in commands if command.run_id and not Command.run.is_cached(command)
+    ]:
         runs = {run.id: run for run in sql.select(Run, "WHERE id = ANY(%s)", [[run_id for _, run_id in within]])}
         for command, run_id in within:
             command.run = runs[run_id]
@@ -22,7 +24,7 @@ def load_runs(commands: Iterable[Command]) -> None:
 
 def load_decisions(commands: Iterable[Command]) -> None:
     """With who has approved."""
-    if wanting := {command.id: command for command in commands}:
+    if wanting := {command.id: command for command in commands if not Command.decision.is_cached(command)}:
         rows = sql.run(_DECISIONS, [list(wanting)])
         for decision, row in zip(sql.instances(Decision, rows), rows, strict=True):
             command = wanting[decision.command_id]

@@ -1,8 +1,8 @@
 """The tenant scope: one transaction, in which row security shows one tenant's rows."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -15,7 +15,14 @@ from ledger.authority import Authority, authority_at
 from ledger.errors import NotFound
 from ledger.models import Tenant
 
-_current: ContextVar[int | None] = ContextVar("tenant", default=None)
+Hold = Literal["none", "shared", "batched", "exclusive"]  # of the tenant's authority: see `ledger_enter`
+
+
+class _Current(threading.local):  # like the connection
+    tenant_id: int | None = None
+
+
+_current = _Current()
 
 
 @dataclass
@@ -25,11 +32,11 @@ class Scope:
 
 
 @contextmanager
-def tenant_scope(tenant_id: int, hold: Literal["none", "shared", "exclusive"] = "none") -> Iterator[Scope]:
+def tenant_scope(tenant_id: int, hold: Hold = "none") -> Iterator[Scope]:
     """For reading. To change anything on record, use `ledger.journal.journal_for`, which also holds authority."""
-    if _current.get() not in (None, tenant_id):
+    if (outer := _current.tenant_id) not in (None, tenant_id):
         raise RuntimeError("One tenant's scope cannot be entered from within another's.")
-    outer = _current.set(tenant_id)
+    _current.tenant_id = tenant_id
     try:
         with transaction.atomic():
             [(stamp, now)] = sql.run("SELECT stamp, entered_at FROM ledger_enter(%s, %s)", [tenant_id, hold])
@@ -39,7 +46,7 @@ def tenant_scope(tenant_id: int, hold: Literal["none", "shared", "exclusive"] = 
             raise OperationalError(*error.args) from error
         raise
     finally:
-        _current.reset(outer)
+        _current.tenant_id = outer
 
 
 def find_tenant(slug: str) -> Tenant:

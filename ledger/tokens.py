@@ -13,11 +13,13 @@ from ledger.models import Token
 PREFIX = "ag_"
 HINT_LENGTH = len(PREFIX) + 12
 _BEARER = """
-SELECT p.id, p.tenant_id FROM ledger_token t
-JOIN ledger_principal p ON p.id = t.principal_id JOIN auth_user u ON u.id = p.user_id
-LEFT JOIN ledger_principal owner ON owner.id = p.acts_for_id
-WHERE t.digest = %s AND t.revoked_at IS NULL AND (t.expires_at IS NULL OR t.expires_at > clock_timestamp())
-  AND p.active AND u.is_active AND owner.active IS NOT FALSE
+SELECT asked, bearer.* FROM json_array_elements_text(%s::json) asked, LATERAL (
+    SELECT p.id, p.tenant_id FROM ledger_token t
+    JOIN ledger_principal p ON p.id = t.principal_id JOIN auth_user u ON u.id = p.user_id
+    LEFT JOIN ledger_principal owner ON owner.id = p.acts_for_id
+    WHERE t.digest = asked AND t.revoked_at IS NULL AND (t.expires_at IS NULL OR t.expires_at > clock_timestamp())
+      AND p.active AND u.is_active AND owner.active IS NOT FALSE LIMIT 1
+) bearer
 """
 
 
@@ -29,8 +31,13 @@ class Bearer(NamedTuple):
 
 
 def authenticate(secret: str) -> Bearer | None:
-    rows = sql.run(_BEARER, [canonical.sha256(secret.encode())])
-    return Bearer(*rows[0]) if rows else None
+    return authenticate_all([secret])[0]
+
+
+def authenticate_all(presented: list[str]) -> list[Bearer | None]:
+    digests = [canonical.sha256(secret.encode()) for secret in presented]
+    found = {digest: Bearer(*bearer) for digest, *bearer in sql.run(_BEARER, [sql.json(list(set(digests)))])}
+    return [found.get(digest) for digest in digests]
 
 
 def issue(journal: Journal, holder: Member, by: str, expires_at: datetime | None = None) -> str:

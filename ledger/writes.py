@@ -8,7 +8,6 @@ from collections import defaultdict
 from functools import cache
 from typing import Any, cast
 
-import orjson
 from django.db.models import Field, Model
 
 from ledger import sql
@@ -36,19 +35,20 @@ class Writes:
         parts = dict(self._statements)
         for (verb, model), rows in self._rows.items():
             statement, names = _statement(verb, model)
-            parts[statement] = [{name: row.__dict__[name] for name in names} for row in rows.values()]
+            parts[statement] = [_given(row.__dict__, names) for row in rows.values()]
             for row in rows.values():
                 row._state.adding = False
         self._rows.clear()
         self._statements.clear()
         if parts:
             steps = ", ".join(f"step{number} AS ({statement})" for number, statement in enumerate(parts))
-            values = [orjson.dumps(items, default=_bytea).decode() for items in parts.values()]
+            values = [sql.json(items) for items in parts.values()]
             sql.run(f"WITH {steps} SELECT", values)
 
 
-def _bytea(value: bytes | memoryview) -> str:
-    return "\\x" + value.hex()
+def _given(values: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    """A column that is left out reads as null."""
+    return {name: value for name in names if (value := values[name]) is not None}
 
 
 @cache

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from contextvars import copy_context
+from typing import Any, TypeVar
+from uuid import UUID
 
 import orjson
 from django.conf import settings
@@ -17,6 +19,9 @@ from rest_framework.views import APIView
 
 from agentgate.api import callers
 from agentgate.api.problems import problem_response
+from agentgate.serving.turns import batched
+from approvals import together
+from approvals.proposal import Proposal
 from ledger import strict_json
 from ledger.authority import Member
 from ledger.errors import Invalid, NotFound
@@ -25,6 +30,7 @@ from ledger.tenancy import Scope, tenant_scope
 from ledger.tokens import Bearer
 
 PAGE_SIZE, MAX_PAGE_SIZE = 50, 200
+Result = TypeVar("Result")
 
 
 class JsonRenderer(BaseRenderer):
@@ -64,6 +70,10 @@ class Endpoint(APIView):
     def reading(self) -> Iterator[tuple[Scope, Member]]:
         with tenant_scope(self.caller.tenant_id) as scope:
             yield scope, scope.authority.acting(self.caller)
+
+    def writing(self, about: Proposal | UUID, step: Callable[[], Result]) -> Result:
+        """Takes the step in a journal, which it may share with other requests."""
+        return batched(together.take_all, together.Step(about, step, copy_context()), self.caller.tenant_id)
 
     def body(self, schema: Schema) -> dict[str, Any]:
         body = strict_json.parse(self.request.body or b"{}")

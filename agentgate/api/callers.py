@@ -7,6 +7,7 @@ import time
 from django.conf import settings
 
 from agentgate.api.problems import Unauthenticated
+from agentgate.serving.turns import batched
 from ledger import tokens
 from ledger.errors import TooMany
 
@@ -18,7 +19,7 @@ _spent_until: dict[int, float] = {}
 
 def identify(authorization: str) -> tokens.Bearer:
     scheme, _, secret = authorization.partition(" ")
-    bearer = tokens.authenticate(secret.strip()) if scheme.lower() == "bearer" else None
+    bearer = batched(tokens.authenticate_all, secret.strip()) if scheme.lower() == "bearer" else None
     if bearer is None:
         detail = "Send a token that is neither expired nor revoked, as `Authorization: Bearer TOKEN`."
         raise Unauthenticated("unauthenticated", detail, "Authorization")

@@ -1,5 +1,6 @@
 """Proposing and reading commands."""
 
+from typing import Any
 from uuid import UUID, uuid4
 
 from rest_framework.request import Request
@@ -7,12 +8,16 @@ from rest_framework.response import Response
 
 from agentgate.api import callers, holding, shapes
 from agentgate.api.base import Endpoint
+from agentgate.serving.turns import batched
 from approvals import access, cancelling, proposing
 from approvals.proposal import Proposal
 from ledger import strict_json
-from ledger.errors import Conflict, Invalid
+from ledger.errors import Conflict, Invalid, Refusal
 from ledger.journal import journal_for
+from ledger.models import Command
 from ledger.states import State
+from ledger.tenancy import tenant_scope
+from ledger.tokens import Bearer
 
 
 class Me(Endpoint):
@@ -57,9 +62,11 @@ class Commands(Endpoint):
         if dry == "true":
             return self._dry_run(Proposal.from_body(str(uuid4()), body))
         proposal, trace = Proposal.from_body(key, body), request.META.get("HTTP_TRACEPARENT", "")
-        with journal_for(self.caller.tenant_id):
-            command, created = proposing.propose(self.caller, proposal, callers.trace_of(trace))
-            response = Response(shapes.command(command), 201 if created else 200)
+        return self.writing(proposal, lambda: self._propose(proposal, callers.trace_of(trace), seconds))
+
+    def _propose(self, proposal: Proposal, trace: str, seconds: float) -> Response:
+        command, created = proposing.propose(self.caller, proposal, trace)
+        response = Response(shapes.command(command), 201 if created else 200)
         response["Location"] = f"/api/v1/commands/{command.id}"
         holding.hold(response, command, seconds)
         return response
@@ -76,11 +83,18 @@ class Commands(Endpoint):
 class OneCommand(Endpoint):
     def get(self, request: Request, id: UUID) -> Response:
         seconds = holding.seconds_to_wait(self.query("wait"))
-        with self.reading() as (_, member):
-            command = access.get_visible(member, id)
-            response = Response(shapes.command(command))
+        command, shape = batched(_read_all, (self.caller, id), self.caller.tenant_id)
+        response = Response(shape)
         holding.hold(response, command, seconds)
         return response
+
+
+def _read_all(tenant_id: int, asked: list[tuple[Bearer, UUID]]) -> list[tuple[Command, dict[str, Any]] | Refusal]:
+    with tenant_scope(tenant_id) as scope:
+        found = list(access.each_visible(scope.authority, asked))
+        visible = list({command for command in found if isinstance(command, Command)})
+        shown = dict(zip(visible, shapes.commands(visible), strict=True))
+    return [(each, shown[each]) if isinstance(each, Command) else each for each in found]
 
 
 class CommandDecision(Endpoint):

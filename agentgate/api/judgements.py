@@ -46,6 +46,9 @@ class Judgement(Endpoint):
         raise NotImplementedError
 
     def post(self, request: Request, id: UUID) -> HttpResponse:
+        return self.answer(id)
+
+    def answer(self, id: UUID) -> HttpResponse:
         with journal_for(self.caller.tenant_id) as journal:
             try:
                 return Response(shapes.command(self.judge(id, self.body(self.takes))), self.status)
@@ -56,12 +59,17 @@ class Judgement(Endpoint):
                 raise
 
 
-class Approve(Judgement):
+class Vote(Judgement):
+    def post(self, request: Request, id: UUID) -> HttpResponse:
+        return self.writing(id, lambda: self.answer(id))
+
+
+class Approve(Vote):
     def judge(self, id: UUID, body: dict[str, Any]) -> Command:
         return votes.approve(self.caller, id, **body, by_token=True)
 
 
-class Reject(Judgement):
+class Reject(Vote):
     def judge(self, id: UUID, body: dict[str, Any]) -> Command:
         return votes.reject(self.caller, id, **body, by_token=True)
 

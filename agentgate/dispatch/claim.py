@@ -13,7 +13,7 @@ from agentgate.dispatch.lines import Lines
 from agentgate.dispatch.requests import Requests, Unperformable
 from approvals import recheck
 from connectors.contract import InDoubt
-from ledger import outbox, recovery, related, runs
+from ledger import outbox, recovery, related, runs, sql
 from ledger.artifacts import references
 from ledger.errors import Refusal
 from ledger.journal import Journal, journal_for
@@ -129,7 +129,8 @@ class _Claimant:
         pinned = command.payloads.expected_revision if rereads else None
         job = self._job(command, row, Kind.SEND, request, state=State.EXECUTING, pinned_revision=pinned)
         command.attempt_count += 1
-        attempt = Attempt(
+        attempt = sql.new(
+            Attempt,
             id=uuid7(),
             tenant_id=journal.tenant_id,
             command_id=command.id,

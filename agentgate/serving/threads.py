@@ -1,22 +1,39 @@
 """Runs Django on a few long-lived threads, each with its database connection."""
 
-import asyncio
+import re
+from asyncio import get_running_loop
 from contextlib import closing
+from functools import partial
 from io import BytesIO
 from typing import Any
 
 from a2wsgi.wsgi import WSGIMiddleware, build_environ
+from django.conf import settings
+from django.core.handlers.wsgi import WSGIHandler
 
+from agentgate.serving.batches import Batches
 from agentgate.serving.bodies import Message
+
+BATCHED = re.compile(r"POST /api/v1/commands(/[^/]+/(approve|reject))?|GET /api/v1/commands/[^/]+")
+BATCHED_BYTES = 16 * 2**10  # a larger body would keep the rest of a batch waiting
 
 
 class Threads(WSGIMiddleware):
+    def __init__(self, django: Any, threads: int) -> None:
+        super().__init__(django, threads)
+        self._api, self._batches = _without_page_middleware(), Batches(threads)
+
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] != "http" or not scope["path"].startswith("/api/v1/commands"):
             return await super().__call__(scope, receive, send)
         # These never stream, and `WholeBodies` has read the request, so one hand-over to a thread does for five.
-        environ = build_environ(scope, BytesIO((await receive())["body"]))  # type: ignore[arg-type]
-        for message in await asyncio.get_running_loop().run_in_executor(self.executor, self._answer, environ):
+        body = (await receive())["body"]
+        request = partial(self._answer, build_environ(scope, BytesIO(body)))  # type: ignore[arg-type]
+        if len(body) <= BATCHED_BYTES and BATCHED.fullmatch(f"{scope['method']} {scope['path']}"):
+            answer = await self._batches.run(request)
+        else:
+            answer = await get_running_loop().run_in_executor(self.executor, request)
+        for message in answer:
             await send(message)
 
     def _answer(self, environ: Any) -> list[Message]:
@@ -26,5 +43,15 @@ class Threads(WSGIMiddleware):
             start["status"] = int(status[:3])
             start["headers"] = [(name.lower().encode(), value.encode("latin-1")) for name, value in headers]
 
-        with closing(self.app(environ, start_response)) as chunks:  # type: ignore[type-var]
+        with closing(self._api(environ, start_response)) as chunks:
             return [start, {"type": "http.response.body", "body": b"".join(chunks)}]
+
+
+def _without_page_middleware() -> WSGIHandler:
+    """A handler reads the setting once, as it is made."""
+    every = settings.MIDDLEWARE
+    settings.MIDDLEWARE = [name for name in every if name not in settings.PAGE_MIDDLEWARE]
+    try:
+        return WSGIHandler()
+    finally:
+        settings.MIDDLEWARE = every

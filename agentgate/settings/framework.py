@@ -26,8 +26,7 @@ INSTALLED_APPS = [
     "agentgate.planner",
     "agentgate.telemetry",
 ]
-MIDDLEWARE = [
-    "django.middleware.security.SecurityMiddleware",
+PAGE_MIDDLEWARE = [  # which the commands API does without
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "approvals.accounts.headers.protect_pages",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -37,6 +36,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "allauth.account.middleware.AccountMiddleware",
 ]
+MIDDLEWARE = ["django.middleware.security.SecurityMiddleware", *PAGE_MIDDLEWARE]
 ROOT_URLCONF = "agentgate.urls"
 TEMPLATES = [
     {

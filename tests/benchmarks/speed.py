@@ -91,7 +91,7 @@ def main():
     parser.add_argument("--samples", type=int, default=20, help="of idle latency, in each round")
     options = parser.parse_args()
     results = defaultdict(lambda: defaultdict(list))
-    with rig(AGENTGATE_WEB_PROCESSES="2") as bench:
+    with rig() as bench:
         contenders = [gate := Gate(bench), Dbos(bench, poll=1), Dbos(bench, poll=0.01), Floor(bench)]
         for number in range(options.rounds):
             for contender in contenders:
