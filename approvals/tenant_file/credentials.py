@@ -26,14 +26,15 @@ class Sealed:
         Key.OPENING.current()  # without it nothing would open, which is another matter
         self._tenant_id = tenant_id
         self._held: dict[Holder, Settings] = {}
-        for holder in secrets.holders(tenant_id):
+        self._types = {holder: holder.type for holder in secrets.holders(tenant_id)}
+        for holder in self._types:
             with suppress(secrets.Unbound, ImproperlyConfigured):
                 self._held[holder] = secrets.open_settings(holder)
 
     def is_as_written(self, holder: Holder, wanted: Settings) -> bool:
         """Whatever the values of its variables."""
         held = self._held.get(holder)
-        return held is not None and _as_written(held) == _as_written(wanted)
+        return held is not None and self._types[holder] == holder.type and _as_written(held) == _as_written(wanted)
 
     def replace_with(self, file: TenantFile) -> list[Change]:
         """Once the connections' rows are those of the file."""

@@ -103,3 +103,10 @@ def test_apply_changes_nothing_without_this_installations_opening_key(gate, monk
     with pytest.raises(ImproperlyConfigured, match=said):
         gate.apply()
     assert stored(gate) == before
+
+
+def test_a_connection_whose_type_alone_changes_is_sealed_again(gate):
+    for kind in ("documents", "reports"):
+        gate.apply(connections=gate.file["connections"] | {"shelf": {"type": kind}})
+    with gate.scope():
+        assert secrets.open_settings(Connection.objects.get(name="shelf", type="reports")).written == {}
