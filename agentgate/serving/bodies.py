@@ -5,9 +5,10 @@ from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any
 
 from django.conf import settings
+from django.utils.http import parse_header_parameters
 
 from agentgate.api.problems import problem_response
-from ledger.errors import TooLarge
+from ledger.errors import Invalid, TooLarge
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -38,6 +39,10 @@ class WholeBodies:
             more = message.get("more_body", False)
         if size > limit:
             return await refuse(TooLarge("body", f"{limit} bytes"), send)
+        try:  # Django would raise this outside its own error handling
+            parse_header_parameters(dict(scope["headers"]).get(b"content-type", b"").decode("latin-1"))
+        except ValueError:
+            return await refuse(Invalid("Content-Type", "a parameter names an encoding that does not exist."), send)
         headers = [pair for pair in scope["headers"] if pair[0] not in (b"content-length", b"transfer-encoding")]
         scope = {**scope, "headers": [*headers, (b"content-length", b"%d" % size)]}
         await self.application(scope, replaying(b"".join(chunks), receive), send)

@@ -125,3 +125,8 @@ def test_a_resource_stays_in_its_place(gate, crm, resource):
 def test_a_query_with_too_many_parameters_is_refused(gate):
     response = gate.request("GET", "/commands?" + "a&" * 1001)
     assert (response.status_code, response.json()["field"]) == (400, "query")
+
+
+def test_a_content_type_that_cannot_be_read_is_refused(gate):
+    response = gate.request("POST", "/commands", note(), headers={"Content-Type": "application/json; a*=bogus''%41"})
+    assert (response.status_code, response.json()["field"]) == (400, "Content-Type")
