@@ -24,7 +24,7 @@ MB = 10**6
 def proportional_megabytes(bench):
     """By the child of `up` that each process descends from. This process stands in for `up` itself."""
     used = Counter({"up": psutil.Process().memory_full_info().pss})
-    for child in (watched.child for watched in bench.local.supervisor.watched):
+    for child in bench.children.values():
         for process in family(child.process.pid) if child.name != "provider" else ():
             with suppress(psutil.NoSuchProcess):
                 used[child.name] += process.memory_full_info().pss

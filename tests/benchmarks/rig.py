@@ -6,7 +6,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from http.client import HTTPConnection
 from pathlib import Path
@@ -20,7 +20,7 @@ from agentgate.local.ports import free_port
 from agentgate.local.processes import Child, wait_until
 from tests.support.running import bare_environment
 
-CLIENT_PROCESSES, CLIENT_THREADS = 2, 4
+CLIENT_PROCESSES, CLIENTS = 2, 8
 PATIENCE = 600
 ROOT = Path(__file__).parents[2]
 
@@ -60,6 +60,16 @@ def family(process_id):
     return [process, *process.children(recursive=True)]
 
 
+def processor_seconds(*children):
+    """With those of their own children, living or ended."""
+    seconds = 0
+    for child in children:
+        for process in family(child.process.pid):
+            with suppress(psutil.NoSuchProcess):
+                seconds += sum(process.cpu_times()[:4])
+    return seconds
+
+
 class Rig:
     def __init__(self, local, clients):
         self.local, self._clients = local, clients
@@ -72,6 +82,10 @@ class Rig:
     @property
     def environment(self):
         return self.local.environment | {"PYTHONPATH": str(ROOT)}
+
+    @property
+    def children(self):
+        return {watched.child.name: watched.child for watched in self.local.supervisor.watched}
 
     @contextmanager
     def running(self, *commands):
@@ -89,9 +103,10 @@ class Rig:
             for child in children:
                 child.stop()
 
-    def for_each(self, step, keys):
+    def for_each(self, step, keys, clients=CLIENTS):
         """From every client thread, each taking the next key when its last is acknowledged."""
-        shares = [(step, keys[number::CLIENT_PROCESSES]) for number in range(CLIENT_PROCESSES)]
+        threads = clients // CLIENT_PROCESSES
+        shares = [(step, keys[number::CLIENT_PROCESSES], threads) for number in range(CLIENT_PROCESSES)]
         self._clients.starmap(_work_through, shares, chunksize=1)
 
     def effect_count(self):
@@ -106,12 +121,12 @@ class Rig:
 
 
 @cache
-def _threads():
-    return ThreadPoolExecutor(CLIENT_THREADS)
+def _pool(threads):
+    return ThreadPoolExecutor(threads)
 
 
-def _work_through(step, keys):
-    list(_threads().map(step, keys))
+def _work_through(step, keys, threads):
+    list(_pool(threads).map(step, keys))
 
 
 @contextmanager

@@ -13,9 +13,11 @@ from statistics import median
 from tests.benchmarks.contenders.durable import Dbos
 from tests.benchmarks.contenders.floor import Floor
 from tests.benchmarks.contenders.gate import Gate
-from tests.benchmarks.rig import database, rig, until
+from tests.benchmarks.rig import CLIENTS, database, processor_seconds, rig, until
 
 ALLOWED, REVIEWED, DRAIN, IDLE = "allowed /s", "reviewed /s", "drain /s", "idle ms"
+CROWD = 32
+CROWDED, METERED = f"allowed /s from {CROWD} clients", "allowed /s with a run and a budget"
 
 
 def new_keys(count):
@@ -29,9 +31,9 @@ def finish(bench, contender, keys):
     return time.monotonic(), bench.take_effects(keys)
 
 
-def rate(bench, contender, step, count):
+def rate(bench, contender, step, count, clients=CLIENTS):
     keys, start = new_keys(count), time.monotonic()
-    bench.for_each(step, keys)
+    bench.for_each(step, keys, clients)
     return count / (finish(bench, contender, keys)[0] - start)
 
 
@@ -54,8 +56,11 @@ def one_round(bench, contender, count, samples):
         figures = {DRAIN: count / (end - seen["effects"][0][1])}
         if hasattr(contender, "ask"):
             figures[ALLOWED] = rate(bench, contender, contender.submit, count)
+            figures[CROWDED] = rate(bench, contender, contender.submit, count, CROWD)
             figures[REVIEWED] = rate(bench, contender, contender.ask_and_approve, count // 2)
             figures[IDLE] = median(idle_milliseconds(bench, contender) for _ in range(samples))
+        if hasattr(contender, "submit_metered"):
+            figures[METERED] = rate(bench, contender, contender.submit_metered, count // 2)
     return figures
 
 
@@ -73,11 +78,22 @@ def slow_provider(bench, gate):
     print(f"Database connections of web, scheduler and worker together: at most {max(connections)}.")
 
 
+def processor_time(bench, gate, count):
+    with bench.running(*gate.workers) as workers:
+        parts = {"web": [bench.children["web"]], "PostgreSQL": [bench.children["PostgreSQL"]], "workers": workers}
+        idle_milliseconds(bench, gate)  # by then a worker has started
+        for name, step in ((ALLOWED, gate.submit), (REVIEWED, gate.ask_and_approve), (METERED, gate.submit_metered)):
+            before = {part: processor_seconds(*children) for part, children in parts.items()}
+            reached = rate(bench, gate, step, count)
+            used = (f"{part} {(processor_seconds(*parts[part]) - before[part]) * 1000 / count:.1f}" for part in parts)
+            print(f"CPU ms a command, at {reached:.0f} {name}: {', '.join(used)}")
+
+
 def compare(results):
     for name, measures in results.items():
         spreads = (f"{m} {median(runs):.1f} ({min(runs):.1f} to {max(runs):.1f})" for m, runs in measures.items())
         print(f"{name}: {'; '.join(spreads)}")
-    for measure in (ALLOWED, REVIEWED, DRAIN, IDLE):
+    for measure in (ALLOWED, CROWDED, REVIEWED, DRAIN, IDLE):
         peers = [median(runs[measure]) for name, runs in results.items() if name.startswith("DBOS")]
         best = min(peers) if measure == IDLE else max(peers)
         print(f"{measure}: {median(results[Gate.name][measure]) / best:.2f} x DBOS at its better setting")
@@ -86,8 +102,8 @@ def compare(results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--commands", type=int, default=1000)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--commands", type=int, default=1500)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--samples", type=int, default=20, help="of idle latency, in each round")
     options = parser.parse_args()
     results = defaultdict(lambda: defaultdict(list))
@@ -103,6 +119,7 @@ def main():
                     results[contender.name][measure].append(value)
         compare(results)
         slow_provider(bench, gate)
+        processor_time(bench, gate, options.commands)
 
 
 if __name__ == "__main__":

@@ -17,9 +17,8 @@ from statistics import quantiles
 import psutil
 from tqdm import tqdm
 
-from agentgate.local.redis import Redis
 from tests.benchmarks.contenders.gate import Gate
-from tests.benchmarks.rig import PATIENCE, call, database, family, rig
+from tests.benchmarks.rig import PATIENCE, call, database, family, processor_seconds, rig
 
 IDLE_SECONDS = 3
 CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
@@ -55,9 +54,10 @@ class Callers:
         while len(sent) < len(self.commands) and not waiting.done():
             await asyncio.sleep(0.05)
         await asyncio.to_thread(call, self.gate.port, "GET", "/readyz")  # it queues behind their first reads
-        used = processor_seconds(self.bench)
+        web = self.bench.children["web"]
+        used = processor_seconds(web)
         await asyncio.sleep(IDLE_SECONDS)
-        share, during = (processor_seconds(self.bench) - used) / IDLE_SECONDS, footprint(self.bench)
+        share, during = (processor_seconds(web) - used) / IDLE_SECONDS, footprint(self.bench)
 
         await asyncio.to_thread(end, self)
         answered = dict(await asyncio.wait_for(waiting, PATIENCE))
@@ -74,22 +74,11 @@ class Callers:
         }
 
 
-def children(bench):
-    return [watched.child for watched in bench.local.supervisor.watched]
-
-
-def web(bench):
-    return family(next(child for child in children(bench) if child.name == "web").process.pid)
-
-
-def processor_seconds(bench):
-    return sum(sum(process.cpu_times()[:2]) for process in web(bench))
-
-
 def footprint(bench):
+    web = family(bench.children["web"].process.pid)
     return {
-        "web threads": sum(process.num_threads() for process in web(bench)),
-        "web MiB": sum(process.memory_info().rss for process in web(bench)) // 2**20,
+        "web threads": sum(process.num_threads() for process in web),
+        "web MiB": sum(process.memory_info().rss for process in web) // 2**20,
         "database connections": database(bench.owner_url).execute(CONNECTIONS).fetchone()[0],
     }
 
@@ -121,7 +110,7 @@ def main():
             print(f"{options.callers} callers, {psutil.cpu_count()} cores, load {psutil.getloadavg()[0]:.1f}")
             report(f"Approved at {options.rate:g} a second", approve_in_turn, "succeeded")
             report("All cancelled in one transaction", cancel_at_once, "cancelled")
-            next(child for child in children(bench) if isinstance(child, Redis)).stop()
+            bench.children["Redis"].stop()
             report(f"Approved at {options.rate:g} a second, with Redis stopped", approve_in_turn, "succeeded")
 
 

@@ -27,13 +27,15 @@ def tenant_file(provider_port):
             "provider": {
                 "type": "http",
                 "base_url": f"http://127.0.0.1:{provider_port}",
-                "actions": {"allowed": action(), "reviewed": action()},
+                "actions": {"allowed": action(), "reviewed": action(), "metered": action()},
             }
         },
         "policy": [
             {"name": "allowed", "actions": ["provider.allowed"], "when": "arguments.key != ''", "then": "allow"},
             {"name": "reviewed", "actions": ["provider.reviewed"], "then": "review"},
+            {"name": "metered", "actions": ["provider.metered"], "then": "allow"},
         ],
+        "budgets": [{"name": "daily", "actions": ["provider.metered"], "window": "1d", "limit": 10**9}],
     }
 
 
@@ -55,12 +57,16 @@ class Gate:
             self.port, "POST", f"/api/v1{path}", body, {"Authorization": f"Bearer {self.tokens[by]}", **headers}
         )
 
-    def propose(self, action, key, **more):
-        body = {"action": f"provider.{action}", "arguments": {"key": key, **more}}
+    def propose(self, action, key, run=None, **more):
+        body = {"action": f"provider.{action}", "arguments": {"key": key, **more}, "run": run}
         return self._post("bot", "/commands", body, **{"Idempotency-Key": key})
 
     def submit(self, key):
         self.propose("allowed", key)
+
+    def submit_metered(self, key):
+        """In one of sixteen runs, and against the tenant's budget."""
+        self.propose("metered", key, run=f"run-{key[0]}")
 
     def submit_slow(self, key):
         self.propose("allowed", key, delay=0.5)
