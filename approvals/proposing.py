@@ -214,10 +214,9 @@ def _charge(run: Run) -> Verdict | None:
 
 
 def _bound_the_inbox(journal: Journal, agent: Member) -> None:
-    """A journal counts once, and then keeps count of its own commands, which the database may not have yet."""
-    limit, tally = settings.AGENTGATE_MAX_AWAITING, ("awaiting", agent.id)
-    waiting = journal.ahead.get(tally) or sql.run(_WAITING, [agent.tenant_id, agent.id])[0][0]
-    journal.ahead[tally] = waiting + 1
+    limit = settings.AGENTGATE_MAX_AWAITING
+    waiting = journal.awaiting.get(agent.id) or sql.run(_WAITING, [agent.tenant_id, agent.id])[0][0]
+    journal.awaiting[agent.id] = waiting + 1
     if waiting >= limit:
         detail = f"The limit is {limit} commands awaiting review for one agent; wait until some are decided."
         raise TooMany("too_many_awaiting", detail, retry_after=60)

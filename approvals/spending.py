@@ -26,7 +26,7 @@ def preview(scope: Scope, command: Command, inputs: Inputs) -> Spending:
 
 
 def lock(journal: Journal, command: Command, inputs: Inputs) -> Spending:
-    """For admitting. A transaction admits one command at most, which keeps accounts locked in order."""
+    """For admitting. To keep accounts locked in order, only a batched journal may admit more than one command."""
     return _assess(journal, command, inputs, journal)
 
 

@@ -115,6 +115,7 @@ def _admit_approved(journal: Journal, command: Command, approvers: list[int]) ->
         move(journal, command, State.DENIED, use.denial.code, f"{use.denial.reason}. Nothing was sent.")
     elif quorum.missing(use.requirements, approvers, command, journal.authority):
         successors.replace_stale(journal, command, "over_budget", f"It needs more review, because {use.reason}.")
+        journal.flush()  # even in a batch, since the answer looks up the end of the chain
     else:
         names = " and ".join(journal.authority.members[person].name for person in approvers)
         deciding.admit(journal, command, use.balances, "approved", f"Approved by {names}")

@@ -44,6 +44,7 @@ class Journal(Scope):
         super().__init__(authority, now)
         self.hold = hold
         self.ahead: dict[Hashable, Any] = {}  # what has been locked or read for steps still to come
+        self.awaiting: dict[int, int] = {}  # each agent's commands in review, with those not yet flushed
         self.tenant_id = authority.tenant.id
         self.writes = Writes()
         self.outbox: dict[UUID, Outbox | None] = {}  # each command's next call; None removes it

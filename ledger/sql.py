@@ -86,6 +86,8 @@ def instances(model: type[Row], rows: Iterable[Sequence[Any]]) -> list[Row]:
 def new(model: type[Row], **values: Any) -> Row:
     """Like `model(**values)`, in a fraction of the time. A relation is given by its id."""
     constants, factories = _defaults(model)
+    if not values.keys() <= constants.keys():
+        raise TypeError(f"{model.__name__} has no column {', '.join(values.keys() - constants.keys())}")
     return _holding(model, constants | {name: make() for name, make in factories.items()} | values)
 
 

@@ -30,11 +30,8 @@ class Bearer(NamedTuple):
     tenant_id: int
 
 
-def authenticate(secret: str) -> Bearer | None:
-    return authenticate_all([secret])[0]
-
-
 def authenticate_all(presented: list[str]) -> list[Bearer | None]:
+    """Whom each stands for, if anyone."""
     digests = [canonical.sha256(secret.encode()) for secret in presented]
     found = {digest: Bearer(*bearer) for digest, *bearer in sql.run(_BEARER, [sql.json(list(set(digests)))])}
     return [found.get(digest) for digest in digests]

@@ -12,9 +12,11 @@ from ledger import tokens
 from ledger.errors import TooMany
 
 TRACEPARENT = re.compile(r"00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
+REMEMBERED_CALLERS = 100_000
 
 _lock = threading.Lock()
 _spent_until: dict[int, float] = {}
+_tenants_seen: dict[int, int] = {}
 
 
 def identify(authorization: str) -> tokens.Bearer:
@@ -23,7 +25,15 @@ def identify(authorization: str) -> tokens.Bearer:
     if bearer is None:
         detail = "Send a token that is neither expired nor revoked, as `Authorization: Bearer TOKEN`."
         raise Unauthenticated("unauthenticated", detail, "Authorization")
+    if len(_tenants_seen) >= REMEMBERED_CALLERS:
+        _tenants_seen.clear()
+    _tenants_seen[hash(authorization)] = bearer.tenant_id
     return bearer
+
+
+def likely_tenant(authorization: str) -> int | None:
+    """Where this header last belonged. It only sorts requests into batches, and grants nothing."""
+    return _tenants_seen.get(hash(authorization))
 
 
 def trace_of(traceparent: str) -> str:

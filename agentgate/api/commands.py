@@ -1,6 +1,5 @@
 """Proposing and reading commands."""
 
-from typing import Any
 from uuid import UUID, uuid4
 
 from rest_framework.request import Request
@@ -83,18 +82,17 @@ class Commands(Endpoint):
 class OneCommand(Endpoint):
     def get(self, request: Request, id: UUID) -> Response:
         seconds = holding.seconds_to_wait(self.query("wait"))
-        command, shape = batched(_read_all, (self.caller, id), self.caller.tenant_id)
-        response = Response(shape)
+        command, latest = batched(_read_all, (self.caller, id), self.caller.tenant_id)
+        response = Response(shapes.command(command, latest))
         holding.hold(response, command, seconds)
         return response
 
 
-def _read_all(tenant_id: int, asked: list[tuple[Bearer, UUID]]) -> list[tuple[Command, dict[str, Any]] | Refusal]:
+def _read_all(tenant_id: int, asked: list[tuple[Bearer, UUID]]) -> list[tuple[Command, UUID] | Refusal]:
     with tenant_scope(tenant_id) as scope:
         found = list(access.each_visible(scope.authority, asked))
-        visible = list({command for command in found if isinstance(command, Command)})
-        shown = dict(zip(visible, shapes.commands(visible), strict=True))
-    return [(each, shown[each]) if isinstance(each, Command) else each for each in found]
+        latest = shapes.preload([command for command in found if isinstance(command, Command)])
+    return [(each, latest[each.id]) if isinstance(each, Command) else each for each in found]
 
 
 class CommandDecision(Endpoint):

@@ -57,10 +57,15 @@ def command(row: Command, latest: UUID | None = None) -> dict[str, Any]:
 
 
 def commands(rows: list[Command]) -> list[dict[str, Any]]:
+    latest = preload(rows)
+    return [command(row, latest[row.id]) for row in rows]
+
+
+def preload(rows: list[Command]) -> dict[UUID, UUID]:
+    """Fetches all that `command` reads, and gives each row's `latest`."""
     payloads.load(rows)
     prefetch_related_objects([row for row in rows if row.run_id], "run")
-    latest = chains.latest_ids(rows)
-    return [command(row, latest[row.id]) for row in rows]
+    return chains.latest_ids(rows)
 
 
 def decision(row: Command, reader: Member) -> dict[str, Any]:

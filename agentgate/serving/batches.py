@@ -1,8 +1,13 @@
-"""Gathers requests into batches. A lone request never waits: those that come while a batch runs make up the next."""
+"""Gathers each tenant's requests into batches.
 
-from asyncio import Future, TimerHandle, get_running_loop
-from collections.abc import Callable, Sequence
+A lone request never waits: those that come while a batch runs make up the next.
+"""
+
+from asyncio import Future, get_running_loop
+from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -13,43 +18,51 @@ WORTH_OVERLAPPING = 4  # so many start beside a running batch, and use the time 
 PATIENCE_SECONDS = 0.025  # after this, fewer do, since the batches ahead may be waiting for a lock
 
 
+@dataclass(eq=False)
+class _Batch:
+    tenant_id: int
+    requests: dict[Future, Callable[[], Any]] = field(default_factory=dict)
+    overdue: bool = False
+
+    def is_due(self, ahead: int) -> bool:
+        return ahead == 0 or self.overdue or (ahead == 1 and len(self.requests) >= WORTH_OVERLAPPING)
+
+
 class Batches:
     def __init__(self, threads: int) -> None:
-        self._threads = threads
         self._free = [ThreadPoolExecutor(1, "batch") for _ in range(threads)]  # a stack, so that few are ever started
-        self._gathered: list[tuple[Callable[[], Any], Future]] = []
-        self._patience: TimerHandle | None = None
+        self._most_a_tenant = max(threads - 1, 1)  # one that is stuck leaves a thread for the others
+        self._running: Counter[int] = Counter()
+        self._waiting: list[_Batch] = []
 
-    async def run(self, request: Callable[[], Result]) -> Result:
-        self._gathered.append((request, answer := get_running_loop().create_future()))
-        self._consider()
+    async def run(self, tenant_id: int, request: Callable[[], Result]) -> Result:
+        loop = get_running_loop()
+        with_room = (each for each in self._waiting if each.tenant_id == tenant_id and len(each.requests) < LARGEST)
+        if not (batch := next(with_room, None)):
+            self._waiting.append(batch := _Batch(tenant_id))
+            loop.call_later(PATIENCE_SECONDS, self._lose_patience, batch)
+        batch.requests[answer := loop.create_future()] = request
+        self._start_due()
         return await answer
 
-    def _consider(self) -> None:
-        if not (self._gathered and self._free):
-            return
-        running = self._threads - len(self._free)
-        if running == 0 or (running == 1 and len(self._gathered) >= WORTH_OVERLAPPING):
-            self._start()
-        elif not self._patience:
-            self._patience = get_running_loop().call_later(PATIENCE_SECONDS, self._start)
+    def _lose_patience(self, batch: _Batch) -> None:
+        batch.overdue = True
+        self._start_due()
 
-    def _start(self) -> None:
-        if self._patience:
-            self._patience.cancel()
-        requests, answers = zip(*self._gathered[:LARGEST], strict=True)
-        self._gathered, self._patience, thread = self._gathered[LARGEST:], None, self._free.pop()
-        batch = get_running_loop().run_in_executor(thread, run_together, requests)
-        batch.add_done_callback(partial(self._finish, thread, answers))
-        self._consider()
+    def _start_due(self) -> None:
+        for batch in list(self._waiting):
+            ahead = self._running[batch.tenant_id]
+            if self._free and ahead < self._most_a_tenant and batch.is_due(ahead):
+                self._waiting.remove(batch)
+                self._running[batch.tenant_id] += 1
+                thread = self._free.pop()
+                outcomes = get_running_loop().run_in_executor(thread, run_together, list(batch.requests.values()))
+                outcomes.add_done_callback(partial(self._finish, batch, thread))
 
-    def _finish(self, thread: ThreadPoolExecutor, answers: Sequence[Future], batch: Future) -> None:
-        for place, answer in enumerate(answers):
-            if answer.cancelled():
-                continue
-            if error := batch.exception():
-                answer.set_exception(error)
-            else:
-                answer.set_result(batch.result()[place])
+    def _finish(self, batch: _Batch, thread: ThreadPoolExecutor, outcomes: Future) -> None:
+        self._running[batch.tenant_id] -= 1
         self._free.append(thread)
-        get_running_loop().call_soon(self._consider)  # after the answers have left
+        for answer, outcome in zip(batch.requests, outcomes.result(), strict=True):
+            if not answer.cancelled():
+                (answer.set_exception if isinstance(outcome, Exception) else answer.set_result)(outcome)
+        get_running_loop().call_soon(self._start_due)  # after the answers have left

@@ -11,6 +11,7 @@ from a2wsgi.wsgi import WSGIMiddleware, build_environ
 from django.conf import settings
 from django.core.handlers.wsgi import WSGIHandler
 
+from agentgate.api.callers import likely_tenant
 from agentgate.serving.batches import Batches
 from agentgate.serving.bodies import Message
 
@@ -28,9 +29,10 @@ class Threads(WSGIMiddleware):
             return await super().__call__(scope, receive, send)
         # These never stream, and `WholeBodies` has read the request, so one hand-over to a thread does for five.
         body = (await receive())["body"]
-        request = partial(self._answer, build_environ(scope, BytesIO(body)))  # type: ignore[arg-type]
-        if len(body) <= BATCHED_BYTES and BATCHED.fullmatch(f"{scope['method']} {scope['path']}"):
-            answer = await self._batches.run(request)
+        environ: Any = build_environ(scope, BytesIO(body))  # type: ignore[arg-type]
+        request, tenant_id = partial(self._answer, environ), likely_tenant(environ.get("HTTP_AUTHORIZATION", ""))
+        if tenant_id and len(body) <= BATCHED_BYTES and BATCHED.fullmatch(f"{scope['method']} {scope['path']}"):
+            answer = await self._batches.run(tenant_id, request)
         else:
             answer = await get_running_loop().run_in_executor(self.executor, request)
         for message in answer:

@@ -15,7 +15,11 @@ Result = TypeVar("Result")
 
 
 class _Request(greenlet):
-    pass
+    def run(self, request: Callable[[], Any]) -> Any:
+        try:
+            return request()
+        except Exception as error:
+            return error
 
 
 class _Kind(NamedTuple):
@@ -42,8 +46,12 @@ def batched(work: Callable[..., Sequence[Result | Exception]], item: Any, *commo
     return outcome
 
 
-def run_together(requests: Sequence[Callable[[], Result]]) -> list[Result]:
-    last_word = {request: request.switch() for request in map(_Request, requests)}  # what it asks for, or its result
+def run_together(requests: Sequence[Callable[[], Result]]) -> list[Result | Exception]:
+    """What each gave or raised."""
+    last_word: dict[_Request, Any] = {}  # what it asks for or, once it has ended, its outcome
+    for each in requests:
+        request = _Request()
+        last_word[request] = request.switch(each)
     while parked := [request for request in last_word if not request.dead]:
         asked: dict[_Kind, dict[_Request, Any]] = defaultdict(dict)
         for request in parked:

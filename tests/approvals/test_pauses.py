@@ -73,9 +73,9 @@ def test_a_connection_pauses_itself_after_doubts_in_a_row(make_crm, make_gate, p
 def test_tokens_are_listed_expire_and_are_revoked(gate, clock):
     with journal_for(gate.id) as journal:
         brief = tokens.issue(journal, gate.member("rita"), "omar", journal.now + timedelta(hours=1))
-    assert tokens.authenticate(brief)
+    assert tokens.authenticate_all([brief])[0]
     clock.advance(gate, hours=1)
-    assert tokens.authenticate(brief) is None
+    assert tokens.authenticate_all([brief])[0] is None
 
     gate.token()
     listed = {token["holder"]: token["id"] for token in gate.request("GET", "/tokens", by="omar").json()["results"]}

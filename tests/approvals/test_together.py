@@ -83,13 +83,12 @@ def test_votes_on_one_command_see_each_other(gate):
 
 def test_a_step_that_is_refused_halfway_leaves_nothing_and_spoils_no_other(gate, settings):
     settings.AGENTGATE_MAX_AWAITING = 2
-    gate.apply(runs={"tool_calls": 9})
     updates = [partial(gate.post, UPDATE, {"credit": credit}, run="errand") for credit in range(3)]
     responses = run_together([*updates, gate.post])
     assert [response.status_code for response in responses] == [201, 201, 429, 201]
     with gate.scope():
         assert Command.objects.filter(tenant_id=gate.id).count() == 3
-    assert gate.request("GET", "/runs/errand").json()["limits"]["tool_calls"]["used"] == 2
+    assert gate.request("GET", "/runs/errand").json()["cost"]["tool_calls"] == 2
 
 
 def test_a_batch_keeps_callers_and_tenants_apart(gate, make_gate, crm):
@@ -103,6 +102,28 @@ def test_a_batch_keeps_callers_and_tenants_apart(gate, make_gate, crm):
     assert [response.status_code for response in responses] == [200, 404, 404, 200, 200, 401, 401]
     assert [responses[place].json()["id"] for place in (0, 3, 4)] == [mine["id"], theirs["id"], mine["id"]]
     assert (gate.state(here.json()), other.state(there.json())) == ("authorized", "authorized")
+
+
+def test_an_approval_that_makes_a_successor_names_it_as_the_latest(gate):
+    gate.apply(
+        budgets=[BUDGET | {"actions": [UPDATE], "sum": "arguments.credit", "then": "review", "reviewers": "finance"}]
+    )
+    first = gate.awaiting({"credit": 60}, resource="43")
+    edited = gate.act("revise", gate.awaiting({"credit": 50}), arguments={"credit": 60}).json()
+    _, stale = (each.json() for each in run_together([vote(gate, "approve", first), vote(gate, "approve", edited)]))
+    assert (stale["code"], stale["latest"]) == ("over_budget", stale["successor"])
+
+
+def test_a_damaged_command_fails_only_its_own_reader(gate, owner_db):
+    sound, damaged = gate.propose(), gate.work_until(gate.propose(), "succeeded")
+    damage = (
+        "UPDATE ledger_command SET wrapped_key = set_byte(wrapped_key, 9, get_byte(wrapped_key, 9) # 1) WHERE id = %s"
+    )
+    reads = [partial(gate.request, "GET", f"/commands/{command['id']}") for command in (sound, damaged, sound)]
+    owner_db.execute(damage, [damaged["id"]])
+    statuses = [each.status_code for each in run_together(reads)]
+    owner_db.execute(damage, [damaged["id"]])  # which undoes it, for the tests that read every tenant
+    assert statuses == [200, 500, 200]
 
 
 def test_a_batch_that_meets_a_lock_lets_go_of_its_own(gate, owner_db):

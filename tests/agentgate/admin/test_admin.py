@@ -225,11 +225,11 @@ def test_verifying_names_a_break_and_never_calls_a_part_the_whole(gate, done, om
 
 def test_an_admin_issues_and_revokes_a_token(gate, omar):
     secret = post(omar, gate, "/admin/issue-token/support-bot/", days=30).context["secret"]
-    assert tokens.authenticate(secret).id == gate.member("support-bot").id
+    assert tokens.authenticate_all([secret])[0].id == gate.member("support-bot").id
     page = omar.get(LISTS[5]).text
     assert secret not in page
     post(omar, gate, re.search(r'href="([^"]+)">Revoke', page)[1])
-    assert tokens.authenticate(secret) is None
+    assert tokens.authenticate_all([secret])[0] is None
     assert [e.actor for kind in ("token.issued", "token.revoked") for e in events(gate, kind)] == ["omar", "omar"]
 
 

@@ -2,10 +2,9 @@ import asyncio
 import threading
 from functools import partial
 
-import pytest
 from django.db import connection, transaction
 
-from agentgate.serving.batches import LARGEST, Batches
+from agentgate.serving.batches import LARGEST, PATIENCE_SECONDS, Batches
 from agentgate.serving.turns import batched, run_together
 
 
@@ -16,7 +15,9 @@ def company(items):
 def test_those_that_come_while_a_batch_runs_make_up_the_next():
     async def arrive():
         batches = Batches(1)
-        return await asyncio.gather(*(batches.run(partial(batched, company, number)) for number in range(LARGEST + 3)))
+        return await asyncio.gather(
+            *(batches.run(1, partial(batched, company, number)) for number in range(LARGEST + 3))
+        )
 
     first, second, *_, last = asyncio.run(arrive())
     assert (first, second, last) == ([0], list(range(1, LARGEST + 1)), [LARGEST + 1, LARGEST + 2])
@@ -26,20 +27,32 @@ def test_a_batch_that_is_stuck_does_not_hold_up_the_next():
     released = threading.Event()
 
     async def arrive():
-        batches = Batches(2)
-        return await asyncio.gather(batches.run(partial(released.wait, 60)), batches.run(released.set))
+        batches = Batches(3)
+        return await asyncio.gather(batches.run(1, partial(released.wait, 30)), batches.run(1, released.set))
 
     assert asyncio.run(arrive()) == [True, None]
 
 
-def test_a_batch_that_fails_gives_its_thread_back():
-    async def arrive():
-        batches = Batches(1)
-        with pytest.raises(ZeroDivisionError):
-            await batches.run(lambda: 1 / 0)
-        return await batches.run(lambda: "served")
+def test_a_tenant_that_is_stuck_does_not_hold_up_another():
+    released = threading.Event()
 
-    assert asyncio.run(arrive()) == "served"
+    async def arrive():
+        batches, stuck = Batches(2), partial(released.wait, 30)
+        crowd = asyncio.gather(*(batches.run(1, stuck) for _ in range(LARGEST * 2)))
+        await asyncio.sleep(PATIENCE_SECONDS * 2)
+        await batches.run(2, released.set)
+        return await crowd
+
+    assert all(asyncio.run(arrive()))
+
+
+def test_a_request_that_raises_fails_alone():
+    async def arrive():
+        batches, requests = Batches(1), [list, lambda: 1 / 0, partial(batched, company, "served")]
+        return await asyncio.gather(*(batches.run(1, request) for request in requests), return_exceptions=True)
+
+    _, failed, served = asyncio.run(arrive())
+    assert (type(failed), served) == (ZeroDivisionError, ["served"])
 
 
 def test_a_request_with_a_transaction_open_keeps_its_turn():

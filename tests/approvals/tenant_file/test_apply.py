@@ -72,7 +72,7 @@ def test_whoever_leaves_loses_their_tokens_and_their_agents_for_good(gate):
 
     gate.file["people"]["rita"] = rita
     assert changes(gate) == ["added person rita", "added agent rita-desktop"]
-    assert [tokens.authenticate(token) for token in old] == [None, None]
+    assert tokens.authenticate_all(old) == [None, None]
     assert Principal.objects.filter(tenant_id=gate.id, name="rita").count() == 1
     assert verified(gate).commands == 1
 
@@ -149,7 +149,7 @@ def test_queries_do_not_grow_with_the_number_of_people(gate):
 
 def test_token_prints_a_token_and_nothing_else(gate):
     [token] = run("token", gate.slug, "support-bot", "--expires", "30d").splitlines()
-    assert tokens.authenticate(token).id == gate.member("support-bot").id
+    assert tokens.authenticate_all([token])[0].id == gate.member("support-bot").id
     row = Token.objects.get(hint=token[: tokens.HINT_LENGTH])
     assert abs(row.expires_at - row.created_at - timedelta(days=30)) < timedelta(minutes=5)
     for arguments, said in [
