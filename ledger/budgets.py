@@ -19,24 +19,31 @@ _LOCK = """
 INSERT INTO ledger_budgetaccount (tenant_id, budget, key, "window", used) VALUES (%s, %s, %s, %s, 0)
 ON CONFLICT (tenant_id, budget, key) DO UPDATE SET used = ledger_budgetaccount.used RETURNING id, "window", used
 """
-_LAPSED = "counted AND (state = 'released' OR state = 'settled' AND ended_at <= {since})"
+# Two ranges of the index. As one condition with OR, it would read all that the window holds.
+_LAPSED = """(
+    (SELECT id, amount FROM ledger_reservation
+     WHERE account_id = {account} AND counted AND state = 'released' ORDER BY ended_at)
+    UNION ALL
+    (SELECT id, amount FROM ledger_reservation
+     WHERE account_id = {account} AND counted AND state = 'settled' AND ended_at <= {since} ORDER BY ended_at)
+) lapsed"""
 _PEEK = f"""
 SELECT asked.place, a.id, used - (
-    SELECT coalesce(sum(amount), 0)::bigint FROM ledger_reservation
-    WHERE account_id = a.id AND {_LAPSED.format(since="asked.since")}
+    SELECT coalesce(sum(amount), 0)::bigint FROM {_LAPSED.format(account="a.id", since="asked.since")}
 ) FROM unnest(%s::text[], %s::text[], %s::timestamptz[]) WITH ORDINALITY asked(budget, key, since, place),
 LATERAL (
     SELECT id, used FROM ledger_budgetaccount WHERE tenant_id = %s AND budget = asked.budget AND key = asked.key LIMIT 1
 ) a
 """
 _SWEEP = f"""
-WITH lapsed AS (
+WITH swept AS (
     UPDATE ledger_reservation SET counted = false
-    WHERE account_id = %(id)s AND {_LAPSED.format(since="%(since)s")} RETURNING amount
+    WHERE id = ANY(ARRAY(SELECT id FROM {_LAPSED.format(account="%(id)s", since="%(since)s")})) RETURNING amount
 )
-UPDATE ledger_budgetaccount SET used = used - (SELECT coalesce(sum(amount), 0) FROM lapsed)
+UPDATE ledger_budgetaccount SET used = used - (SELECT coalesce(sum(amount), 0) FROM swept)
 WHERE id = %(id)s RETURNING used
 """
+_ADD = "UPDATE ledger_budgetaccount SET used = used + %s WHERE id = %s RETURNING used"
 _END = """
 UPDATE ledger_reservation SET state = ended.state, ended_at = ended.at
 FROM json_to_recordset(%s::json) ended(command uuid, state text, at timestamptz)
@@ -59,6 +66,10 @@ class Draw:
     window: float
     limit: int
     amount: int
+
+    @property
+    def account(self) -> tuple[str, str, float]:
+        return self.budget, self.key, self.window
 
 
 @dataclass(frozen=True)
@@ -91,9 +102,12 @@ def reserve(journal: Journal, command: Command, balances: list[Balance]) -> None
         amount, account_id = balance.draw.amount, balance.account_id
         command.reserved = True
         journal.writes.add(
-            Reservation(tenant_id=journal.tenant_id, account_id=account_id, command_id=command.id, amount=amount)
+            sql.new(
+                Reservation, tenant_id=journal.tenant_id, account_id=account_id, command_id=command.id, amount=amount
+            )
         )
-        sql.run("UPDATE ledger_budgetaccount SET used = used + %s WHERE id = %s", [amount, account_id])
+        [(used,)] = sql.run(_ADD, [amount, account_id])
+        journal.accounts[balance.draw.account] = account_id, used
 
 
 def end_reservations(journal: Journal, command: Command) -> None:
@@ -116,11 +130,13 @@ def in_window(scope: Scope, window: float) -> Q:
 
 
 def _lock(journal: Journal, draw: Draw) -> Balance:
-    [(account_id, window, _)] = sql.run(_LOCK, [journal.tenant_id, draw.budget, draw.key, draw.window])
-    if window != draw.window:
-        _recount(journal, account_id, draw.window)
-    [(used,)] = sql.run(_SWEEP, {"id": account_id, "since": journal.now - timedelta(seconds=draw.window)})
-    return Balance(draw, account_id, used)
+    if draw.account not in journal.accounts:
+        [(account_id, window, _)] = sql.run(_LOCK, [journal.tenant_id, *draw.account])
+        if window != draw.window:
+            _recount(journal, account_id, draw.window)
+        [(used,)] = sql.run(_SWEEP, {"id": account_id, "since": journal.now - timedelta(seconds=draw.window)})
+        journal.accounts[draw.account] = account_id, used
+    return Balance(draw, *journal.accounts[draw.account])
 
 
 def _recount(journal: Journal, account_id: int, window: float) -> None:

@@ -45,6 +45,7 @@ class Journal(Scope):
         self.hold = hold
         self.ahead: dict[Hashable, Any] = {}  # what has been locked or read for steps still to come
         self.awaiting: dict[int, int] = {}  # each agent's commands in review, with those not yet flushed
+        self.accounts: dict[tuple, tuple[int, int]] = {}  # the budget accounts that it holds: their id and use
         self.tenant_id = authority.tenant.id
         self.writes = Writes()
         self.outbox: dict[UUID, Outbox | None] = {}  # each command's next call; None removes it

@@ -3,6 +3,8 @@ from collections import Counter
 
 import pytest
 
+from ledger import budgets, sql
+from ledger.journal import journal_for
 from tests.support.gate import NOTE, UPDATE, at_once
 
 
@@ -123,3 +125,18 @@ def test_a_budget_spent_while_waiting_asks_its_own_reviewers(gate):
     gate.approve(first)
     successor = gate.work_until(gate.approve(second)["successor"], "awaiting_approval")
     assert "one approval from finance" in successor["detail"]
+
+
+def test_an_admission_does_not_read_what_the_window_holds(gate, owner_db):
+    budget(gate)
+    for _ in range(60):
+        spend(gate, 1)
+    gate.work()
+    owner_db.execute("VACUUM ANALYZE ledger_reservation")
+    read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'ledger_reservation'"
+    with journal_for(gate.id) as journal:
+        [(before,)] = sql.run(read)
+        draws = [budgets.Draw("credit", "tenant", 86400, 100, 1)]
+        balances = budgets.peek_balances(journal, draws) + budgets.lock_balances(journal, draws)
+        assert [balance.used for balance in balances] == [60, 60]
+        assert sql.run(read)[0][0] - before < 10
