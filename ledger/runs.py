@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
+from typing import Literal
 from uuid import UUID
 
 from django.db import connection
 from django.db.models import F
 from uuid_utils.compat import uuid7
 
+from ledger import sql
 from ledger.authority import Member
 from ledger.journal import Journal
 from ledger.models import Command, Run
@@ -15,6 +17,7 @@ from ledger.states import State
 
 LIMITS = ("tool_calls", "tokens", "seconds", "concurrency")
 _SLOT_LOCK = 3
+_NAMED = "WHERE tenant_id = %s AND name = %s AND agent_id = %s"
 
 
 def ceilings(journal: Journal, agent: Member) -> dict[str, int]:
@@ -32,6 +35,8 @@ def get_or_open(
     person: Member | None = None,
 ) -> tuple[Run, bool]:
     """The agent's run of that name, and whether it is new. A child inherits person, mode, deadline and taint."""
+    if found := sql.select(Run, _NAMED, [journal.tenant_id, name, agent.id]):
+        return found[0], False
     chosen = ceilings(journal, agent) | dict(limits or {})
     ends = [journal.now + timedelta(seconds=chosen["seconds"])] if "seconds" in chosen else []
     ends += [parent.deadline] if parent and parent.deadline else []
@@ -66,16 +71,16 @@ def family(*run_ids: UUID) -> list[UUID]:
 
 
 def lock_lineage(run: Run) -> list[Run]:
-    return list(Run.objects.filter(id__in=run.lineage).order_by("id").select_for_update(no_key=True))
+    return sql.select(Run, "WHERE id = ANY(%s) ORDER BY id FOR NO KEY UPDATE", [run.lineage])
 
 
-def spend(run: Run, counter: str, amount: int) -> Run | None:
-    """Takes `tool_calls` or `tokens` from the run and all above it, or nothing, and gives the run that lacks them."""
+def spend(run: Run, counter: Literal["tool_calls", "tokens"], amount: int) -> Run | None:
+    """Takes from the run and all above it, or nothing, and gives the run that lacks them."""
     for holder in lock_lineage(run):
         limit = getattr(holder, f"max_{counter}")
         if limit is not None and getattr(holder, counter) + amount > limit:
             return holder
-    Run.objects.filter(id__in=run.lineage).update(**{counter: F(counter) + amount})
+    sql.run(f"UPDATE ledger_run SET {counter} = {counter} + %s WHERE id = ANY(%s)", [amount, run.lineage])
     return None
 
 

@@ -1,11 +1,11 @@
-"""A journal finds its commands by key, whatever the planner believes of the tenant's size."""
+"""A journal finds its commands and runs by key, whatever the planner believes of the tenant's size."""
 
 from django.db import migrations
 
 # As a plain comparison, the policy lets a plan made for a small tenant read a large one whole, by an index that begins
-# with the tenant. Now it can only filter, so a query that lists commands must name their tenant to be quick.
+# with the tenant. Now it can only filter, so a query that lists these rows must name their tenant to be quick.
 POLICY = """
-ALTER POLICY tenant ON ledger_command
+ALTER POLICY tenant ON {table}
 USING (coalesce(tenant_id = (SELECT nullif(current_setting('agentgate.tenant', true), '')::bigint), false))
 """
 
@@ -42,4 +42,4 @@ END $$;
 
 class Migration(migrations.Migration):
     dependencies = [("ledger", "0008_sealed_routes")]
-    operations = [migrations.RunSQL([POLICY, SCOPE])]
+    operations = [migrations.RunSQL([POLICY.format(table="ledger_command"), POLICY.format(table="ledger_run"), SCOPE])]
