@@ -1,4 +1,4 @@
-"""Proposing, claiming and the inbox with a short history and with a long one, side by side in alternating rounds.
+"""Proposing, claiming and the inbox with a short history and with a long one, side by side and in turn.
 
 python -m tests.benchmarks.scale [--small N] [--large N]
 """
@@ -17,7 +17,7 @@ from tests.benchmarks.contenders.gate import Gate
 from tests.benchmarks.rig import database, rig
 from tests.benchmarks.speed import finish, new_keys, rate
 
-ORIGINALS, WAITING, SAMPLES, BACKLOG = 1000, 50, 100, 500
+ORIGINALS, WAITING, SAMPLES, BACKLOG = 1000, 50, 20, 500
 SIGN_IN = """
 from django.test import Client
 from django.utils.timezone import now
@@ -55,13 +55,10 @@ def lengthen_history(url, total):
     owner.execute("CHECKPOINT")
 
 
-def milliseconds(step, items):
-    times = []
-    for item in items:
-        start = time.monotonic()
-        step(item)
-        times.append((time.monotonic() - start) * 1000)
-    return median(times)
+def milliseconds(step, *arguments):
+    start = time.monotonic()
+    step(*arguments)
+    return (time.monotonic() - start) * 1000
 
 
 class Subject:
@@ -73,36 +70,41 @@ class Subject:
         bench.for_each(self.gate.ask, new_keys(WAITING))
         self.cookie = bench.local.run([*AGENTGATE, "shell", "--verbosity=0", "--command", SIGN_IN]).strip()
 
-    def open_inbox(self, _):
+    def open_inbox(self):
         with closing(HTTPConnection("127.0.0.1", self.gate.port)) as connection:
             connection.request("GET", "/t/benchmark/", headers={"Cookie": self.cookie})
             if b"/commands/" not in connection.getresponse().read():
                 raise RuntimeError("The inbox lists nothing.")
 
-    def measure(self):
-        keys = new_keys(BACKLOG)
-        figures = {
-            "propose": milliseconds(self.gate.submit, keys),
-            "inbox": milliseconds(self.open_inbox, range(SAMPLES)),
-        }
+    def drain(self, keys):
+        """Milliseconds for each command."""
         with self.bench.running(self.gate.workers[0]):
             end, seen = finish(self.bench, self.gate, keys)
-        return figures | {"claim, send and complete": (end - seen["effects"][0][1]) * 1000 / BACKLOG}
+        return (end - seen["effects"][0][1]) * 1000 / len(keys)
+
+
+def one_round(subjects):
+    """The subjects take turns at each single step, since the machine's speed drifts within seconds."""
+    keys = new_keys(BACKLOG)
+    for key in keys:
+        yield from (("propose", each, milliseconds(each.gate.submit, key)) for each in subjects)
+    for _ in range(SAMPLES):
+        yield from (("inbox", each, milliseconds(each.open_inbox)) for each in subjects)
+    yield from (("claim, send and complete", each, each.drain(keys)) for each in subjects)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", type=int, default=100_000)
     parser.add_argument("--large", type=int, default=1_000_000)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=11)
     options = parser.parse_args()
     results = defaultdict(lambda: defaultdict(list))
     with rig() as first, rig() as second:
         subjects = [Subject(first, options.small), Subject(second, options.large)]
         for _ in trange(options.rounds, desc="Measuring"):
-            for subject in subjects:
-                for measure, value in subject.measure().items():
-                    results[measure][subject.total].append(value)
+            for measure, subject, value in one_round(subjects):
+                results[measure][subject.total].append(value)
     for measure, by_size in results.items():
         small, large = map(median, by_size.values())
         times = f"{small:.2f} ms with {options.small:,}, {large:.2f} ms with {options.large:,}"
