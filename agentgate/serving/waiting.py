@@ -11,7 +11,10 @@ from uuid import UUID
 
 from django.db import Error, connection
 
+from ledger import sql
+
 QUICKEST, SLOWEST = 0.005, 0.04  # seconds between looks: quick just after a caller arrives
+_AT_REST = "SELECT ledger_at_rest(ARRAY(SELECT json_array_elements_text(%s::json)::uuid))"
 
 _waiters: dict[UUID, set[asyncio.Future]] = defaultdict(set)
 _database = ThreadPoolExecutor(1, "waiting")
@@ -50,7 +53,7 @@ async def _watch() -> None:
 def _at_rest(command_ids: list[UUID]) -> list[UUID]:
     try:
         with connection.cursor() as cursor:
-            cursor.execute("SELECT ledger_at_rest(%s::uuid[])", [command_ids])
+            cursor.execute(_AT_REST, [sql.json(command_ids)])
             return [command_id for (command_id,) in cursor.fetchall()]
     except Error:
         connection.close()
