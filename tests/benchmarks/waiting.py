@@ -18,7 +18,7 @@ import psutil
 from tqdm import tqdm
 
 from tests.benchmarks.contenders.gate import Gate
-from tests.benchmarks.rig import PATIENCE, call, database, family, processor_seconds, rig
+from tests.benchmarks.rig import PATIENCE, database, family, processor_seconds, rig
 
 IDLE_SECONDS = 3
 CONNECTIONS = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
@@ -53,7 +53,7 @@ class Callers:
         waiting = asyncio.gather(*(self._wait(command, sent) for command in self.commands))
         while len(sent) < len(self.commands) and not waiting.done():
             await asyncio.sleep(0.05)
-        await asyncio.to_thread(call, self.gate.port, "GET", "/readyz")  # it queues behind their first reads
+        await asyncio.to_thread(self.gate.read, self.commands[0])  # it queues behind their first reads
         web = self.bench.children["web"]
         used = processor_seconds(web)
         await asyncio.sleep(IDLE_SECONDS)

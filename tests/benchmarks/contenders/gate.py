@@ -74,6 +74,10 @@ class Gate:
     def ask(self, key):
         return self.propose("reviewed", key)
 
+    def read(self, command):
+        headers = {"Authorization": f"Bearer {self.tokens['bot']}"}
+        return call(self.port, "GET", f"/api/v1/commands/{command['id']}", headers=headers)
+
     def is_waiting(self, command):
         return command["state"] == "awaiting_approval"
 
