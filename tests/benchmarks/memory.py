@@ -14,8 +14,8 @@ import psutil
 
 from agentgate.local.installation import AGENTGATE
 from tests.benchmarks.contenders.gate import TENANT, Gate
+from tests.benchmarks.load import rate
 from tests.benchmarks.rig import family, rig
-from tests.benchmarks.speed import rate
 
 STEPS = 10
 MB = 10**6

@@ -14,8 +14,8 @@ from tqdm import trange
 
 from agentgate.local.installation import AGENTGATE
 from tests.benchmarks.contenders.gate import Gate
+from tests.benchmarks.load import finish, new_keys, rate
 from tests.benchmarks.rig import database, rig
-from tests.benchmarks.speed import finish, new_keys, rate
 
 ORIGINALS, WAITING, SAMPLES, BACKLOG = 1000, 50, 20, 500
 SIGN_IN = """

@@ -6,35 +6,18 @@ python -m tests.benchmarks.speed [--commands N] [--rounds N]
 import argparse
 import random
 import time
-import uuid
 from collections import defaultdict
 from statistics import median
 
 from tests.benchmarks.contenders.durable import Dbos
 from tests.benchmarks.contenders.floor import Floor
 from tests.benchmarks.contenders.gate import Gate
-from tests.benchmarks.rig import CLIENTS, database, processor_seconds, rig, until
+from tests.benchmarks.load import finish, new_keys, rate
+from tests.benchmarks.rig import database, processor_seconds, rig, until
 
 ALLOWED, REVIEWED, DRAIN, IDLE = "allowed /s", "reviewed /s", "drain /s", "idle ms"
 CROWD = 32
 CROWDED, METERED = f"allowed /s from {CROWD} clients", "allowed /s with a run and a budget"
-
-
-def new_keys(count):
-    return [uuid.uuid4().hex for _ in range(count)]
-
-
-def finish(bench, contender, keys):
-    """Waits for every receipt, and gives what the provider saw."""
-    until(lambda: bench.effect_count() >= len(keys))
-    until(lambda: contender.receipts(keys) == len(keys))
-    return time.monotonic(), bench.take_effects(keys)
-
-
-def rate(bench, contender, step, count, clients=CLIENTS):
-    keys, start = new_keys(count), time.monotonic()
-    bench.for_each(step, keys, clients)
-    return count / (finish(bench, contender, keys)[0] - start)
 
 
 def idle_milliseconds(bench, contender):
