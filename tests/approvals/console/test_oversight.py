@@ -46,14 +46,14 @@ def test_an_admin_issues_a_token_that_is_shown_once_and_revokes_it(gate):
     assert rita.post(f"{tenant}/tokens/issue", request).status_code == 403
     assert omar.post(f"{tenant}/tokens/issue", request | {"agent": "rita"}).status_code == 403
     secret = re.search(r'class="secret">(\w+)<', omar.post(f"{tenant}/tokens/issue", request).text)[1]
-    assert tokens.authenticate(secret).id == gate.member("support-bot").id
+    assert tokens.authenticate_all([secret])[0].id == gate.member("support-bot").id
     hint = secret[: tokens.HINT_LENGTH]
     assert hint in (again := omar.get(f"{tenant}/agents").text)
     assert secret not in again
     assert hint not in rita.get(f"{tenant}/agents").text
     assert rita.post(f"{tenant}/tokens/revoke", {"token": hint}).status_code == 403
     omar.post(f"{tenant}/tokens/revoke", {"token": hint})
-    assert tokens.authenticate(secret) is None
+    assert tokens.authenticate_all([secret])[0] is None
 
 
 def test_a_pause_holds_work_until_it_is_ended(gate, crm):
