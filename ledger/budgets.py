@@ -21,11 +21,10 @@ ON CONFLICT (tenant_id, budget, key) DO UPDATE SET used = ledger_budgetaccount.u
 """
 # Two ranges of the index. As one condition with OR, it would read all that the window holds.
 _LAPSED = """(
-    (SELECT id, amount FROM ledger_reservation
-     WHERE account_id = {account} AND counted AND state = 'released' ORDER BY ended_at)
+    SELECT id, amount FROM ledger_reservation WHERE account_id = {account} AND counted AND state = 'released'
     UNION ALL
-    (SELECT id, amount FROM ledger_reservation
-     WHERE account_id = {account} AND counted AND state = 'settled' AND ended_at <= {since} ORDER BY ended_at)
+    SELECT id, amount FROM ledger_reservation
+    WHERE account_id = {account} AND counted AND state = 'settled' AND ended_at <= {since}
 ) lapsed"""
 _PEEK = f"""
 SELECT asked.place, a.id, used - (

@@ -26,7 +26,7 @@ class Reservation(TenantOwned):
         SETTLED = "settled"
         RELEASED = "released"
 
-    account = models.ForeignKey(BudgetAccount, models.PROTECT, related_name="reservations")
+    account = models.ForeignKey(BudgetAccount, models.PROTECT, related_name="reservations", db_index=False)
     command = models.ForeignKey("Command", models.PROTECT, related_name="reservations", db_index=False)
     amount = models.BigIntegerField()
     state = models.TextField(choices=State, default=State.HELD)
@@ -38,4 +38,5 @@ class Reservation(TenantOwned):
             models.UniqueConstraint(fields=["command", "account"], name="one_reservation"),
             models.CheckConstraint(condition=Q(amount__gte=0), name="reservation_not_negative"),
         ]
-        indexes = [models.Index(fields=["account", "state", "ended_at"], condition=Q(counted=True), name="counted")]
+        # The only one on the account: with another, a plan made for small accounts would read a large one whole.
+        indexes = [models.Index(fields=["account", "counted", "state", "ended_at"], name="reservation_by_account")]
