@@ -45,6 +45,7 @@ class Endpoint(APIView):
     permission_classes = ()  # rights are checked in the transaction that uses them
     throttle_classes = (CallerRateThrottle,)
     pagination_class, ordering = KeysetPagination, "-id"
+    parser_classes = ()  # `body` is stricter
     renderer_classes = (JsonRenderer,)
     content_negotiation_class = AlwaysJson
     metadata_class = None

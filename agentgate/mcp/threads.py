@@ -5,8 +5,6 @@ from contextvars import ContextVar, copy_context
 from functools import partial
 from typing import ParamSpec, TypeVar
 
-from django.db import close_old_connections
-
 from agentgate.serving.callers import Caller
 from agentgate.serving.threads import run_in_batch, run_on_share
 from ledger.db import sql
@@ -29,8 +27,7 @@ async def in_batch(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) 
 
 def _as_a_request(work: Callable[[], T]) -> Callable[[], T]:
     def run() -> T:
-        close_old_connections()
-        sql.trust_recent_answer()
+        sql.check_connection()
         return work()
 
     return partial(copy_context().run, run)

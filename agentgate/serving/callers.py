@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from django.conf import settings
 from django.contrib.auth import get_user
-from django.db import close_old_connections
 from django.http import HttpRequest, parse_cookie
 
 from agentgate.serving.batch_queue import Batches
@@ -16,6 +15,7 @@ from agentgate.serving.problems import Unauthenticated
 from agentgate.serving.request_batching import batched
 from approvals.accounts.sessions import joined
 from approvals.oauth import consents, resource
+from ledger.db import sql
 from ledger.security import tokens
 
 CALLER = "agentgate.caller"  # in a request's scope
@@ -88,7 +88,7 @@ def _of_mcp_token(authorization: str) -> _Memberships:
 
 
 def _of_token(authorization: str, authenticate: Callable[[str], tokens.Bearer] = bearer_of) -> _Memberships:
-    close_old_connections()
+    sql.check_connection()
     try:
         bearer = authenticate(authorization)
     except Unauthenticated:
@@ -97,7 +97,7 @@ def _of_token(authorization: str, authenticate: Callable[[str], tokens.Bearer] =
 
 
 def _of_session(session_key: str) -> _Memberships:
-    close_old_connections()
+    sql.check_connection()
     request = HttpRequest()
     request.session = import_module(settings.SESSION_ENGINE).SessionStore(session_key)
     request.user = get_user(request)

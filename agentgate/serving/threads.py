@@ -4,17 +4,15 @@ import re
 from asyncio import Lock, wrap_future
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from functools import partial
-from io import BytesIO
 from typing import Any
 
-from a2wsgi.wsgi import WSGIMiddleware, WSGIResponder, build_environ
+from a2wsgi.wsgi import WSGIMiddleware, WSGIResponder
 from django.conf import settings
-from django.core.handlers.wsgi import WSGIHandler
 
+from agentgate.serving.api_handler import ApiHandler
 from agentgate.serving.batch_queue import Batches
-from agentgate.serving.bodies import Message
 from agentgate.serving.callers import CALLER, Caller
 from agentgate.serving.fair_threads import FairThreads
 from agentgate.serving.request_batching import Result
@@ -44,7 +42,7 @@ async def run_in_batch(caller: Caller, body_bytes: int, work: Callable[[], Resul
 class Threads(WSGIMiddleware):
     def __init__(self, django: Any) -> None:
         super().__init__(django)
-        self._api = _without_page_middleware()
+        self._api = ApiHandler()
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] != "http":
@@ -54,27 +52,6 @@ class Threads(WSGIMiddleware):
             return await WSGIResponder(self.app, share, self.send_queue_size)(scope, receive, send)
         # These never stream, and `Admission` has read the request, so one hand-over to a thread does for five.
         body = (await receive())["body"]
-        request = partial(self._answer, build_environ(scope, BytesIO(body)))  # type: ignore[arg-type]
         run = run_in_batch if BATCHED.fullmatch(f"{scope['method']} {scope['path']}") else run_on_share
-        for message in await run(scope[CALLER], len(body), request):
+        for message in await run(scope[CALLER], len(body), partial(self._api.answer, scope, body)):
             await send(message)
-
-    def _answer(self, environ: Any) -> list[Message]:
-        start: Message = {"type": "http.response.start"}
-
-        def start_response(status: str, headers: list[tuple[str, str]], *_: Any) -> Any:
-            start["status"] = int(status[:3])
-            start["headers"] = [(name.lower().encode(), value.encode("latin-1")) for name, value in headers]
-
-        with closing(self._api(environ, start_response)) as chunks:
-            return [start, {"type": "http.response.body", "body": b"".join(chunks)}]
-
-
-def _without_page_middleware() -> WSGIHandler:
-    """A handler reads the setting once, as it is made."""
-    every = settings.MIDDLEWARE
-    settings.MIDDLEWARE = [name for name in every if name not in settings.PAGE_MIDDLEWARE]
-    try:
-        return WSGIHandler()
-    finally:
-        settings.MIDDLEWARE = every

@@ -1,73 +1,42 @@
 """Hand-written SQL for admitting, claiming and completing, where building a query would cost more than running it."""
 
-import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from select import POLLIN, poll
 from typing import Any, TypeVar
 
 import orjson
 from django.db import connections
-from django.db.backends.postgresql.base import ServerBindingCursor
 from django.db.models import Model
 from django.db.models.base import ModelState
-from psycopg.pq import Format
+
+from ledger.db.prepared import PreparedStatements, Values
 
 Row = TypeVar("Row", bound=Model)
 
-# A plan made while a table was small can be slow once it has grown. Planning afresh after some time in the database,
-# which doubles from the first figure to the second, ends a slow plan soon and costs a good one little.
-FIRST_REPLAN_SECONDS, REPLAN_SECONDS = 0.05, 1.0
-KNOWN_ALIVE_SECONDS = 1.0
 IDS = "ARRAY(SELECT json_array_elements_text(%s::json)::uuid)"  # its parameter is `json` of a list of UUIDs
 
 
-class _Session:
-    def __init__(self, connection: Any) -> None:
-        # A pooler gives its clients a made-up process id, and may give each transaction another server session.
-        self.prepares = connection.execute("SELECT pg_backend_pid()").fetchone()[0] == connection.info.backend_pid
-        connection.prepare_threshold = 0 if self.prepares else None  # the ORM's cursors never prepare
-        if self.prepares:  # a journal sets this too, but tokens are looked up outside one
-            connection.execute("SET plan_cache_mode = force_generic_plan", prepare=False)
-        self.cursor: Any = ServerBindingCursor(connection)  # type: ignore[call-arg]
-        # Django has times in text read by Python, and in binary they are read by C.
-        self.cursor.format = Format.BINARY  # type: ignore[attr-defined]
-        self.seconds_on_plans = self.answered_at = 0.0
-        self.replan_after = FIRST_REPLAN_SECONDS
-        self._socket = poll()
-        self._socket.register(connection, POLLIN)
-
-    def seems_alive(self) -> bool:
-        """It answered just now, and has not hung up since."""
-        return time.monotonic() - self.answered_at < KNOWN_ALIVE_SECONDS and not self._socket.poll(0)
-
-
-def trust_recent_answer() -> None:
-    """Spares a request Django's test of the connection, which is a round trip."""
-    database: Any = connections["default"]
-    session = getattr(database.connection, "agentgate", None)
-    if session and session.seems_alive():
-        database.health_check_done = True
-
-
-def run(statement: str, values: Sequence[Any] | Mapping[str, Any] = ()) -> list[tuple[Any, ...]]:
+def run(statement: str, values: Values = ()) -> list[tuple[Any, ...]]:
     """As a prepared statement, so `statement` must be one of a fixed few."""
     database: Any = connections["default"]
-    if not database.health_check_done:
-        trust_recent_answer()
-        database.close_if_health_check_failed()
-    database.ensure_connection()
+    database.close_if_health_check_failed()
+    if database.connection is None:
+        database.ensure_connection()
+    database.validate_no_broken_transaction()
+    if database.queries_logged:
+        database.queries_log.append({"sql": statement, "time": "0"})
     with database.wrap_database_errors:
-        if not (session := getattr(database.connection, "agentgate", None)):
-            session = database.connection.agentgate = _Session(database.connection)
-        if session.prepares and session.seconds_on_plans > session.replan_after:
-            session.seconds_on_plans, session.replan_after = 0, min(session.replan_after * 2, REPLAN_SECONDS)
-            database.connection.execute("DISCARD PLANS")
-        start = time.monotonic()
-        database._prepare_cursor(session.cursor).execute(statement, values)
-        session.answered_at = time.monotonic()
-        session.seconds_on_plans += session.answered_at - start
-        return session.cursor.fetchall() if session.cursor.pgresult.nfields else []
+        if not (prepared := getattr(database.connection, "agentgate", None)):
+            prepared = database.connection.agentgate = PreparedStatements(database.connection)
+        return prepared.run(statement, values)
+
+
+def check_connection() -> None:
+    """Before a request's work: `close_old_connections`, but with no round trip to one that has just answered."""
+    database: Any = connections["default"]
+    prepared = getattr(database.connection, "agentgate", None)
+    if database.errors_occurred or not (database.autocommit and prepared and prepared.seems_alive()):
+        database.close_if_unusable_or_obsolete()
 
 
 def json(value: Any) -> str:

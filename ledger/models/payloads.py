@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, Protocol
 from uuid import UUID
 
 import orjson
 from django.core.exceptions import ImproperlyConfigured
 from django.db import models
+from django.utils.functional import cached_property
 
 from ledger.db import sql
 from ledger.db.writes import Writes
@@ -30,7 +30,7 @@ RESULT = "result"  # {result, source, artifacts}
 LARGE_BYTES = 2**16  # from which a statement of its own costs less than writing the bytes into JSON and parsing them
 _INSERT = """
 INSERT INTO ledger_payload (tenant_id, command_id, name, ciphertext)
-VALUES (%(tenant_id)s, %(command_id)s, %(name)s, %(ciphertext)b)
+VALUES (%(tenant_id)s, %(command_id)s, %(name)s, %(ciphertext)s)
 """
 
 
@@ -80,7 +80,7 @@ class Payloads:
 
     def raw(self, name: str) -> bytes | None:
         """None too if it cannot be decrypted, so that one command closes no list. See `is_damaged`."""
-        if name not in self._stored:
+        if name not in self._stored and not self._loaded:
             load([self._command])
         if name not in self._opened and name in self._stored:
             try:
