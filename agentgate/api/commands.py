@@ -82,7 +82,7 @@ class Commands(Endpoint):
 
     def post(self, request: Request) -> Response:
         seconds, dry = long_poll.seconds_to_wait(self.query("wait")), self.query("dry_run")
-        key, body = request.META.get("HTTP_IDEMPOTENCY_KEY", ""), strict_json.parse(request.body)
+        key, body = request.META.get("HTTP_IDEMPOTENCY_KEY", ""), strict_json.parse_unchecked(request.body)
         if dry not in (None, "true", "false"):
             raise Invalid("dry_run", "this must be true or false.")
         if dry == "true":

@@ -52,7 +52,7 @@ async def _watch() -> None:
     questions_due = 0.0
     while _waiters:
         await asyncio.sleep(_interval)
-        _interval = min(_interval * 1.5, SLOWEST)
+        _interval = min(_interval * 1.2, SLOWEST)
         asking = []
         if time.monotonic() >= questions_due:
             asking = [command_id for command_id, waiters in _waiters.items() if any(waiters.values())]

@@ -200,6 +200,8 @@ class Policy:
 
     def measure(self, inputs: Inputs) -> list[Measure]:
         """What the command asks of each budget that applies. Raises Undecidable."""
+        if not any(matches(inputs["action"], budget.actions) for budget in self.budgets):
+            return []
         hearing = Hearing(inputs)
         return [measure for budget in self.budgets if (measure := budget.measure(hearing))]
 

@@ -62,7 +62,8 @@ class HttpConnector(Connector):
     def render(self, call: Call) -> bytes:
         endpoint = self.endpoints[call.action]
         try:
-            return bytes(endpoint.request("request", replace(call, files=unread_files(call, endpoint.files))))
+            call = replace(call, files=unread_files(call, endpoint.files)) if endpoint.files else call
+            return bytes(endpoint.request("request", call))
         except Unsendable:
             return b""  # `send` refuses it, and says why
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, ClassVar, cast
 
+from django.contrib.postgres.fields import ArrayField
 from django.db.models import Field, Model
 
 from ledger.db import sql
@@ -46,7 +47,8 @@ class Writes:
     def watch(self, rows: Iterable[Model]) -> None:
         """A list that is changed in place passes no `__setattr__`."""
         for row in rows:
-            self._lists += [(name, value, value.copy()) for name, value in vars(row).items() if type(value) is list]
+            values = vars(row)
+            self._lists += [(name, values[name], values[name].copy()) for name in _list_fields(type(row))]
 
     def notice(self, row: "Guarded", name: str) -> None:
         if name not in _changing(type(row)):
@@ -138,6 +140,11 @@ class Guarded(Model):
 @cache
 def _columns(model: type[Guarded]) -> frozenset[str]:
     return frozenset(sql.attribute_names(model))
+
+
+@cache
+def _list_fields(model: type[Model]) -> list[str]:
+    return [field.attname for field in model._meta.concrete_fields if isinstance(field, ArrayField)]
 
 
 @cache

@@ -3,7 +3,6 @@
 import hashlib
 import hmac
 import json
-from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
@@ -17,11 +16,11 @@ _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
 def dumps(value: Any) -> bytes:
     """Most values have the same bytes from orjson, which is far quicker."""
-    with suppress(orjson.JSONEncodeError):
+    try:
         data = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
-        if _is_plain(value):
-            return data
-    return rfc8785.dumps(value)
+    except orjson.JSONEncodeError:
+        return rfc8785.dumps(value)
+    return data if _is_plain(value) else rfc8785.dumps(value)
 
 
 def _is_plain(value: Any) -> bool:

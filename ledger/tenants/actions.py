@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from connectors.contract import Action, Target
@@ -16,6 +16,11 @@ from ledger.tenants import wording
 
 
 def matches(action: str, patterns: Iterable[str]) -> bool:
+    return _matches(action, tuple(patterns))
+
+
+@lru_cache(maxsize=4096)
+def _matches(action: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatchcase(action, pattern) for pattern in patterns)
 
 
