@@ -27,7 +27,7 @@ SECONDS_BETWEEN = {
     "ledger.provenance.erasure.erase_expired": 60,
     "ledger.artifacts.erasure.sweep": 60,
 }
-SELDOM = 30  # seconds; such a job keeps no connection between runs, since each is a process of PostgreSQL's
+SELDOM = 5  # seconds; such a job keeps no connection between runs, since each is a process of PostgreSQL's
 
 
 def sweep() -> None:

@@ -16,11 +16,11 @@ def ready(request: HttpRequest) -> JsonResponse:
         applied = MigrationRecorder(connection).applied_migrations()
     except Error:
         return JsonResponse({"status": "the database is not reachable"}, status=503)
-    if not _latest_migrations() <= applied.keys():
+    if not latest_migrations() <= applied.keys():
         return JsonResponse({"status": "the database is not migrated"}, status=503)
     return JsonResponse({"status": "ready"})
 
 
 @cache
-def _latest_migrations() -> set[tuple[str, str]]:
+def latest_migrations() -> set[tuple[str, str]]:
     return set(MigrationLoader(None).graph.leaf_nodes())

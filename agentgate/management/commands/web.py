@@ -1,4 +1,6 @@
+import gc
 import signal
+from importlib import import_module
 from typing import Any
 
 from django.conf import settings
@@ -10,6 +12,7 @@ from granian.log import LogLevels
 
 from agentgate import telemetry
 from agentgate.management.arguments import at_least
+from agentgate.ops import health
 from agentgate.ops.embedded.ports import LOOPBACK, free_port
 from agentgate.ops.embedded.processes import end_with_parent
 from agentgate.roles import WEB
@@ -34,6 +37,7 @@ class Command(BaseCommand):
         port = free_port(port, host)
         self.stdout.write(f"Serving on {host}, port {port}.")
         self.stdout.flush()
+        _import_before_forking()
         server = Granian(
             "agentgate.asgi.application",
             address=host,
@@ -48,6 +52,16 @@ class Command(BaseCommand):
             log_dictconfig=settings.LOGGING,
         )
         server.serve(target_loader=_load)
+
+
+def _import_before_forking() -> None:
+    """The serving processes then share these pages of memory, and one that is replaced starts quickly."""
+    gc.disable()  # a collection would leave holes in those pages, which each process would copy to fill
+    for module in (settings.ROOT_URLCONF, "agentgate.mcp.endpoint"):
+        import_module(module)
+    health.latest_migrations()
+    gc.freeze()
+    gc.enable()
 
 
 def _load(target: str) -> Any:
