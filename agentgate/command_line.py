@@ -16,6 +16,7 @@ from agentgate.ops.embedded.home import Home
 from agentgate.roles import Role, is_set, role_started_by
 
 STARTS_ITS_OWN_SERVICES = (["up"], ["demo"])
+LEDGER_APPS = ["agentgate", "django.contrib.auth", "django.contrib.contenttypes", "guardian", "ledger"]
 
 
 def run(arguments: list[str]) -> None:
@@ -30,6 +31,8 @@ def run(arguments: list[str]) -> None:
         if arguments[:1] == ["up"]:
             settings.INSTALLED_APPS  # noqa: B018 - reads and checks them all; only its children need the apps
         else:
+            if arguments[:1] == ["token"]:  # scripts run it often, and the other apps would take a fifth of its time
+                settings.INSTALLED_APPS = [app for app in settings.INSTALLED_APPS if app in LEDGER_APPS]
             django.setup()
     except ImproperlyConfigured as error:
         sys.exit(str(error))
