@@ -7,6 +7,7 @@ PostgreSQL does. The adapters, the waiting and the errors are still psycopg's.
 import time
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import count
 from select import POLLIN, poll
 from typing import Any
 
@@ -33,6 +34,7 @@ class PreparedStatements:
         if self._prepares:  # a journal sets this too, but tokens are looked up outside one
             self._command(b"SET plan_cache_mode = force_generic_plan")
         self._names: dict[tuple[bytes, Any], bytes] = {}  # by the statement and its parameters' types
+        self._numbers = count()  # none is used twice, since the server may keep a statement and still report an error
         self._seconds_on_plans = self._answered_at = 0.0
         self._replan_after = FIRST_REPLAN_SECONDS
         self._socket = poll()
@@ -74,7 +76,7 @@ class PreparedStatements:
         if len(self._names) >= MOST_PREPARED:
             self._command(b"DEALLOCATE ALL")
             self._names.clear()
-        name = b"agentgate_%d" % len(self._names)
+        name = b"agentgate_%d" % next(self._numbers)
         self._pgconn.send_prepare(name, statement, types)
         self._result()
         self._names[statement, types] = name
@@ -85,11 +87,12 @@ class PreparedStatements:
         self._result()
 
     def _result(self) -> PGresult:
-        """If the server says why it hangs up, that is the first."""
-        result = self._connection.wait(generators.execute(self._pgconn))[0]
-        if result.status == ExecStatus.FATAL_ERROR:
-            raise errors.error_from_result(result)
-        return result
+        """An error can follow a success, as when the commit fails. Of several errors, the first gives the cause."""
+        results = self._connection.wait(generators.execute(self._pgconn))
+        for result in results:
+            if result.status == ExecStatus.FATAL_ERROR:
+                raise errors.error_from_result(result)
+        return results[0]
 
 
 @lru_cache(maxsize=1024)

@@ -4,7 +4,7 @@ from uuid import uuid4
 
 import psycopg
 import pytest
-from django.db import DataError, InternalError, OperationalError, connection, transaction
+from django.db import DataError, IntegrityError, InternalError, OperationalError, connection, transaction
 from django.db.transaction import TransactionManagementError
 
 from ledger.db import prepared, sql
@@ -53,6 +53,30 @@ def test_an_error_is_djangos_and_the_connection_goes_on():
     with pytest.raises(DataError, match="division by zero"):
         sql.run("SELECT 6 / %s", [0])
     assert sql.run("SELECT 6 / %s", [3]) == [(2,)]
+
+
+def test_a_statement_that_ran_but_could_not_commit_is_an_error():
+    with connection.cursor() as cursor:
+        cursor.execute("CREATE TEMPORARY TABLE checked_late (number int UNIQUE DEFERRABLE INITIALLY DEFERRED)")
+    with pytest.raises(IntegrityError):
+        sql.run("INSERT INTO checked_late VALUES (%s), (%s) RETURNING number", [1, 1])
+    assert sql.run("SELECT count(*) FROM checked_late") == [(0,)]
+
+
+def test_a_statement_whose_preparing_was_interrupted_spoils_no_other(monkeypatch):
+    server_process()
+    statements = connection.connection.agentgate
+    wait = statements._result
+
+    def answered_and_then_timed_out():
+        wait()
+        raise psycopg.errors.QueryCanceled
+
+    with monkeypatch.context() as patch, pytest.raises(OperationalError):
+        patch.setattr(statements, "_result", answered_and_then_timed_out)
+        sql.run("SELECT 'interrupted'")
+    assert sql.run("SELECT 'next'") == [("next",)]
+    connection.close()
 
 
 def test_the_server_keeps_only_so_many():
