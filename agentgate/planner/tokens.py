@@ -19,12 +19,12 @@ def reserve(plan: Plan, prompt_tokens: int) -> int | None:
     if left < min(SHORTEST_ANSWER, wanted):
         return 0
     plan.reserved_tokens = prompt_tokens + min(left, wanted)
-    runs.add_tokens(plan.run, plan.reserved_tokens)
+    runs.add_tokens(lineage, plan.reserved_tokens)
     return min(left, wanted)
 
 
 def settle(plan: Plan, used: int | None) -> None:
     """Where it is not known what a call used, all that was reserved for it counts."""
     if used is not None:
-        runs.add_tokens(plan.run, used - plan.reserved_tokens)
+        runs.add_tokens(runs.lock_lineage(plan.run), used - plan.reserved_tokens)
     plan.reserved_tokens = 0

@@ -116,10 +116,9 @@ def tool_calls_left(run: Run) -> int | None:
     return Run.objects.filter(id__in=run.lineage).aggregate(left=left)["left"]
 
 
-def add_tokens(run: Run, tokens: int) -> None:
-    """To the run and all above it, even past the limit: what a model has used counts in full."""
-    lock_lineage(run)
-    Run.objects.filter(id__in=run.lineage).update(tokens=F("tokens") + tokens)
+def add_tokens(lineage: list[Run], tokens: int) -> None:
+    """To the runs that `lock_lineage` gave, even past their limits: what a model has used counts in full."""
+    Run.objects.filter(id__in=[run.id for run in lineage]).update(tokens=F("tokens") + tokens)
 
 
 def taint(journal: Journal, run: Run) -> None:

@@ -34,10 +34,10 @@ def test_tokens_are_reserved_and_then_settled(gate):
     start(gate, "parent", limits={"tokens": 100})
     start(gate, "errand", parent="parent")
     with journal_for(gate.id):
-        run = Run.objects.get(name="errand")
-        runs.add_tokens(run, 80)
+        lineage = runs.lock_lineage(Run.objects.get(name="errand"))
+        runs.add_tokens(lineage, 80)
         assert list(Run.objects.values_list("tokens", flat=True)) == [80, 80]
-        runs.add_tokens(run, 10 - 80)
+        runs.add_tokens(lineage, 10 - 80)
         assert list(Run.objects.values_list("tokens", flat=True)) == [10, 10]
 
 
