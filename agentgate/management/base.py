@@ -7,9 +7,12 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
+from django.db import OperationalError, ProgrammingError
+from psycopg.errors import UndefinedTable
 from tqdm import tqdm
 
 from connectors.durations import PERIOD, is_period, seconds
+from ledger.db.errors import NOT_MIGRATED
 from ledger.encoding import strict_json
 from ledger.errors import Invalid, Refusal
 
@@ -31,6 +34,10 @@ class GateCommand(BaseCommand):
             return super().execute(*args, **options)
         except Refusal as refusal:
             raise CommandError(refusal.detail) from None
+        except ProgrammingError as error:
+            if isinstance(error.__cause__, UndefinedTable):
+                raise OperationalError(NOT_MIGRATED) from error
+            raise
 
 
 def period(option: str, text: str) -> timedelta:

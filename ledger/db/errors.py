@@ -6,6 +6,7 @@ from django.db import InterfaceError, OperationalError
 from psycopg import errors
 
 Cause = Literal["lock", "timeout", "database", "error"]
+NOT_MIGRATED = "it is not migrated to this release: run `agentgate migrate`"  # said of the database
 
 
 def cause_of(error: BaseException) -> Cause:

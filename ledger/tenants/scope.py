@@ -12,6 +12,7 @@ from django.db import InternalError, OperationalError, ProgrammingError, transac
 from psycopg.errors import IdleInTransactionSessionTimeout, UndefinedFunction
 
 from ledger.db import sql
+from ledger.db.errors import NOT_MIGRATED
 from ledger.errors import NotFound
 from ledger.models import Tenant
 from ledger.tenants import read_limit
@@ -60,7 +61,7 @@ def _enter(tenant_id: int, hold: Hold, patience: float | None) -> tuple[UUID, da
         [(stamp, now)] = sql.run("SELECT * FROM ledger_enter_v2(%s, %s, %s)", [tenant_id, hold, patience_ms])
     except ProgrammingError as error:
         if isinstance(error.__cause__, UndefinedFunction):
-            raise OperationalError("it is not migrated to this release: run `agentgate migrate`") from error
+            raise OperationalError(NOT_MIGRATED) from error
         raise
     return stamp, now
 

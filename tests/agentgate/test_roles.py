@@ -108,6 +108,7 @@ def test_production_needs_no_superuser(services, owner_db, tmp_path):
     keys = agentgate("keys", "generate", str(tmp_path / "keys"), env=environment).stdout
     environment |= dict(line.split("=") for line in keys.splitlines())
 
+    assert "run `agentgate migrate`" in refusal("token", "acme", "support-bot", env=environment)
     assert "set AGENTGATE_OWNER_DATABASE_URL" in refusal("migrate", env=environment)
     migrated = agentgate("migrate", env=environment | {"AGENTGATE_OWNER_DATABASE_URL": owner})
     assert migrated.returncode == 0, migrated.stderr
