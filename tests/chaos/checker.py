@@ -3,7 +3,7 @@
 Each check yields what it finds wrong, and names the command wherever there is one.
 """
 
-from tests.chaos.checks import authority, budgets, callers, cover, delivery, grants, jobs, plans, records, reverts
+from tests.chaos.checks import authority, budgets, callers, cover, delivery, grants, jobs, plans, records, reverts, runs
 from tests.chaos.checks.coverage import the_run_was_a_test
 from tests.chaos.checks.index import Index
 from tests.chaos.checks.tenants import nothing_crosses_between_tenants
@@ -24,6 +24,8 @@ OF_EACH_TENANT = [
     authority.no_claim_follows_a_pause_or_cancellation,
     authority.no_claim_lacks_its_prerequisite,
     budgets.budgets_balance,
+    runs.no_run_passes_its_limit,
+    runs.no_run_is_stopped_short,
     records.no_cap_is_passed,
     records.no_writes_to_a_record_overlap,
     jobs.no_job_has_a_false_outcome,
@@ -42,8 +44,8 @@ OF_EACH_TENANT = [
 OF_THE_RUN = [nothing_crosses_between_tenants, the_run_was_a_test]
 
 
-def check(chronicle):
-    """Each check's name, and what it found wrong."""
-    tenants = [(history, Index(history)) for history in chronicle.histories]
+def check(chronicle, excusing=True):
+    """Each check's name, and what it found wrong. `excusing` is for what came later than the settling time."""
+    tenants = [(history, Index(history, excusing)) for history in chronicle.histories]
     findings = {each.__name__: [found for tenant in tenants for found in each(*tenant)] for each in OF_EACH_TENANT}
     return findings | {each.__name__: list(each(chronicle)) for each in OF_THE_RUN}

@@ -40,6 +40,7 @@ def _read(tenant, history, copy):
         reserved = models.Reservation.objects.values_list("command", "account__key", "amount", "state", "counted")
         history.reservations = [Reservation(str(command), *rest) for command, *rest in reserved]
         history.accounts = dict(models.BudgetAccount.objects.values_list("key", "used"))
+        history.tool_calls = {str(id): used for id, used in models.Run.objects.values_list("id", "tool_calls")}
         history.bars += _bars(models.Event.objects.filter(command=None).order_by("sequence"))
     bar = tqdm(desc=f"Reading the ledger of {tenant.slug}", total=total, unit="command", mininterval=5)
     with bar, gzip.open(copy, "wt", compresslevel=1) as lines:

@@ -140,6 +140,11 @@ class PlanAcknowledgement(NamedTuple):
     steps: list[dict]
 
 
+class RunTerms(NamedTuple):
+    limit: int  # on its tool calls
+    parent: str | None = None
+
+
 class GrantTerms(NamedTuple):
     seconds: float
     uses: int
@@ -195,6 +200,7 @@ class History:
     plans: list[Plan] = field(default_factory=list)
     reservations: list[Reservation] = field(default_factory=list)
     accounts: dict[str, int] = field(default_factory=dict)  # what each says is used
+    tool_calls: dict[str, int] = field(default_factory=dict)  # what each run says it has used
     audit_break: str | None = None
     # the providers
     writes: list[Write] = field(default_factory=list)
@@ -204,6 +210,7 @@ class History:
     # the clients
     acknowledgements: list[Acknowledgement] = field(default_factory=list)
     plan_acknowledgements: list[PlanAcknowledgement] = field(default_factory=list)
+    run_terms: dict[str, RunTerms] = field(default_factory=dict)  # of the runs that were started with a limit
     sightings: set[tuple[str, str]] = field(default_factory=set)  # each command and state that an answer showed
     approvals: list[Approval] = field(default_factory=list)
     votes: list[Vote] = field(default_factory=list)

@@ -56,6 +56,19 @@ def no_time_has_passed(next_step, situation):
     return next_step(replace(situation, now=situation.attempts[0].started_at))
 
 
+@without("run-limit", "ledger.commands.runs._calls_of")
+def only_a_child_has_a_limit(calls_of, run):
+    return calls_of(run) if run.parent_id else (run.tool_calls, None)
+
+
+@without("batch-count", "ledger.commands.runs.spend_tool_calls")
+def each_of_a_batch_sees_the_count_as_it_was_locked(spend_tool_calls, journal, *more):
+    as_locked = dict(journal.tool_calls)
+    limit = spend_tool_calls(journal, *more)
+    journal.tool_calls = as_locked
+    return limit
+
+
 @without("turns", "ledger.turns.Lines.take_turn")
 def nobody_is_ahead(take_turn, lines, command):
     take_turn(lines, command)
@@ -108,6 +121,11 @@ def a_use_is_not_counted(use_one, command, grants):
     return command.grant
 
 
+@without("grant-ceiling", "approvals.grants.ceilings.is_within")
+def any_amount_is_within(is_within, grant, offer, command):
+    return True
+
+
 @without("grant-revocation", "approvals.grants.covering.why_uncovered")
 def a_revoked_grant_still_covers(why_uncovered, scope, command, verdict):
     return "" if command.grant.ended_at else why_uncovered(scope, command, verdict)
@@ -126,6 +144,11 @@ def every_group_is_asked_at_once(groups_after, requirement, waited):
 @without("escalated-quorum", "approvals.review.quorum.missing")
 def one_approval_is_enough_once_escalated(missing, requirements, approvals, command, authority):
     return {} if approvals and command.escalated_after else missing(requirements, approvals, command, authority)
+
+
+@without("delegation-end", "ledger.tenants.authority.Member.covering")
+def a_delegation_lasts_while_it_is_cached(covering, member, now=None):
+    return list(member.covers)
 
 
 @without("one-seat", "approvals.review.quorum.open_seats")

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from tests.chaos.checker import check
 from tests.chaos.checks.coverage import work_done
 from tests.chaos.checks.index import Index
 
@@ -17,9 +18,10 @@ def report(chronicle, findings):
         "Faults": chronicle.faults,
         "What befell writes": ours.fates,
         "What users did": ours.deeds,
-        "Outcomes": Counter(f"{command.state} ({command.code})" for command in commands),
+        "Outcomes": _by_outcome(commands),
         "Ever unknown, by provider": Counter(command.provider for command in unknown),
-        "Ever unknown, by outcome": Counter(f"{command.state} ({command.code})" for command in unknown),
+        "Ever unknown, by outcome": _by_outcome(unknown),
+        "Effects later than the settling time, by outcome": _by_outcome(_with_late_effects(ours, Index(ours))),
     }
     for title, counts in sections.items():
         yield from _table(f"{title}: {counts.total():,}", sorted(counts.items()))
@@ -34,7 +36,18 @@ def report(chronicle, findings):
         yield from (f"{'':12}{finding}" for finding in found[:SHOWN])
         if found[SHOWN:]:
             yield f"{'':12}and {len(found) - SHOWN} more"
+    excused = [name for name, found in check(chronicle, excusing=False).items() if len(found) > len(findings[name])]
+    yield f"Checks that excused something later than the settling time: {', '.join(excused) or 'none'}"
     yield from _failed_scenes(chronicle, findings)
+
+
+def _by_outcome(commands):
+    return Counter(f"{command.state} ({command.code})" for command in commands)
+
+
+def _with_late_effects(history, index):
+    """A command comes once for each."""
+    return [each for each in history.commands for effect in index.effects[each.id] if index.is_overdue(each, effect.at)]
 
 
 def _totals(history):
@@ -53,9 +66,7 @@ def _totals(history):
         "jobs": len(history.jobs),
         "effects": len(history.effects),
         "duplicate effects": len(history.effects) - len(index.effects),
-        "effects later than the settling time": sum(
-            index.is_overdue(command, effect.at) for command in commands for effect in index.effects[command.id]
-        ),
+        "effects later than the settling time": len(_with_late_effects(history, index)),
         "outcomes corrected": sum(bool(command.corrected_to) for command in commands),
         "late reports, from fenced-out workers and callers": sum(bool(attempt.late_outcome) for attempt in attempts),
         "commands ever in doubt": sum(command.was_in_doubt for command in commands),

@@ -24,6 +24,7 @@ from tests.chaos.history import (
     Plan,
     PlanAcknowledgement,
     Reservation,
+    RunTerms,
     Vote,
     Write,
 )
@@ -96,7 +97,7 @@ def tell(command, kind, at, actor="", **data):
 
 def sound():
     ours, theirs = Sample(), Sample()
-    for add in (_lost_answers, _refunds, _jobs, _plans, _revert, _grant, _cover, _deployments):
+    for add in (_lost_answers, _runs, _refunds, _jobs, _plans, _revert, _grant, _cover, _deployments):
         add(ours)
     theirs.done("theirs")
     return Chronicle(ours, theirs, faults=Counter({"worker killed": 1}))
@@ -110,6 +111,15 @@ def _lost_answers(sample):
     sample.approve(sample.done("unknown", "plain.note", state="unknown", **lost), "rita")
     sample.sightings |= {("replayed", "authorized"), ("replayed", "succeeded")}
     sample.bars += [Bar("pause", "tenant", "", 12.1, 12.5), Bar("cancellation", "chain", "unknown", 10.1)]
+
+
+def _runs(sample):
+    sample.run_terms |= {"parent": RunTerms(2), "child": RunTerms(5, "parent")}
+    sample.tool_calls |= {"parent": 2, "child": 1}
+    sample.done("the parent's", run="parent")
+    sample.proposed("edited", run="child", state="superseded")
+    sample.proposed("its successor", run="child", origin="edited", predecessor="edited")
+    sample.proposed("one too many", run="child", state="denied", code="run_limit")
 
 
 def _refunds(sample):

@@ -24,8 +24,8 @@ class Stage:
     def request(self, provider, verb, resource, **arguments):
         return {"action": f"{provider}.{verb}", "resource": resource, "arguments": {"text": self.name(), **arguments}}
 
-    def note(self, provider="keyed", risk="low"):
-        return self.request(provider, NOTE, CONTACTS[0], amount=0, risk=risk)
+    def note(self, provider="keyed", risk="low", amount=0):
+        return self.request(provider, NOTE, CONTACTS[0], amount=amount, risk=risk)
 
     def propose(self, request, agent=AGENT):
         return self.users.propose(agent, self.name(), request)

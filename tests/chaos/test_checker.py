@@ -7,7 +7,8 @@ import pytest
 
 from tests.chaos.checker import OF_EACH_TENANT, OF_THE_RUN, check
 from tests.chaos.checks import coverage
-from tests.chaos.history import Bar, Event, GrantTerms, Period, Vote, Write
+from tests.chaos.history import Bar, Event, GrantTerms, Period, RunTerms, Vote, Write
+from tests.chaos.report import report
 from tests.chaos.sample import sound, tell
 
 
@@ -92,7 +93,21 @@ BREAKS = {  # each spoils the tenant's history
         "chain": lambda h: h.bars.append(Bar("cancellation", "chain", "replayed", 12)),
         "on its own record": lambda h: h["replayed"].events.insert(3, Event("command.cancel_requested", 11, {})),
     },
-    "no_claim_lacks_its_prerequisite": {"which is unknown": lambda h: alter(h["replayed"], after=["unknown"])},
+    "no_claim_lacks_its_prerequisite": {
+        "which is unknown": lambda h: alter(h["second refund"], after=["unknown"]),
+        "which succeeded only later": lambda h: alter(h["refund"], after=["second refund"]),
+    },
+    "no_run_passes_its_limit": {
+        "by its child": lambda h: h.run_terms.update(parent=RunTerms(1)),
+        "a proposal not counted": lambda h: alter(h["one too many"], code="policy_denied"),
+        "a proposal counted twice": lambda h: h.tool_calls.update(child=2),
+        "a run that is lost": lambda h: h.tool_calls.pop("child"),
+        "a wrong count with no limit": lambda h: h.tool_calls.update(other=1),
+    },
+    "no_run_is_stopped_short": {
+        "with room": lambda h: h.run_terms.update(parent=RunTerms(3)),
+        "with no limit": lambda h: alter(h["one too many"], run=None),
+    },
     "budgets_balance": {
         "an unknown released": lambda h: alter(h.reservations[1], state="released"),
         "a wrong total": lambda h: h.accounts.update({"agent bot": 90}),
@@ -226,3 +241,5 @@ def test_a_refund_later_than_the_settling_time_is_not_held_against_the_cap():
     assert failing(chronicle) == {"no_cap_is_passed"}
     alter(history.effect_of("late"), at=20.45)
     assert failing(chronicle) == set()
+    said = "Checks that excused something later than the settling time: no_cap_is_passed, no_writes_to_a_record_overlap"
+    assert said in report(chronicle, check(chronicle))

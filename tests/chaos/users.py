@@ -13,7 +13,7 @@ from ledger.journal import COMMAND_LINE, journal_for
 from ledger.security import tokens
 from ledger.tenants.scope import find_tenant
 from tests.chaos.api import Api
-from tests.chaos.history import Acknowledgement, Approval, History, PlanAcknowledgement, Vote
+from tests.chaos.history import Acknowledgement, Approval, History, PlanAcknowledgement, RunTerms, Vote
 from tests.chaos.providers import Provider
 from tests.chaos.tenant import AGENTS, EVERYONE, LOCAL, OPERATOR, duration, tenant_file
 from tests.chaos.work.callers import Deployments
@@ -68,8 +68,14 @@ class Users:
         asked = body["action"], body.get("resource", ""), body["arguments"]
         self.history.acknowledgements.append(Acknowledgement(key, command["id"], *asked))
 
-    def propose_plan(self, agent, key, order, steps):
-        body = {"title": key, "order": order, "steps": steps}
+    def start_run(self, agent, name, limit, parent=None):
+        body = {"name": name, "limits": {"tool_calls": limit}} | ({"parent": parent["name"]} if parent else {})
+        run = self.api.call(agent, "POST", "/runs", body)
+        self.history.run_terms[run["id"]] = RunTerms(limit, parent and parent["id"])
+        return run
+
+    def propose_plan(self, agent, key, order, steps, **more):
+        body = {"title": key, "order": order, "steps": steps, **more}
         plan = self.api.call(agent, "POST", "/plans", body, **{"Idempotency-Key": key})
         self.history.plan_acknowledgements.append(PlanAcknowledgement(plan["id"], order, steps))
         return plan

@@ -82,3 +82,6 @@ def no_claim_lacks_its_prerequisite(history, index):
             chain = [index.commands[earlier], *index.successors[earlier]]
             if not any(each.outcome == "succeeded" for each in chain):
                 yield f"{command.id} was claimed, and {earlier} never succeeded"
+            for write in index.writes[command.id][:1]:
+                if not any(effect.at < write.arrived_at for each in chain for effect in index.effects[each.id]):
+                    yield f"{command.id} reached its provider before {earlier} had its effect"

@@ -21,6 +21,7 @@ def _is_a_step(command, plans, order):
 
 WORK = {
     "commands that were at some time unknown": lambda c, _: c.times_of("command.unknown"),
+    "commands denied at their run's limit": lambda c, _: c.code == "run_limit",
     "refunds sent after a reread": lambda c, _: c.verb == REFUND and _succeeded(c) and c.times_of("command.reread"),
     "refunds denied after a reread": lambda c, _: c.code == "policy_denied" and c.times_of("command.reread"),
     "jobs polled until done": lambda c, _: c.code == "job_done",

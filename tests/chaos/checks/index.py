@@ -46,8 +46,8 @@ def _first_meeting(bars, subjects, since, until):
 
 
 class Index:
-    def __init__(self, history):
-        self.settle = history.settle
+    def __init__(self, history, excusing=True):
+        self.settle = history.settle if excusing else float("inf")
         self.commands = {command.id: command for command in history.commands}
         self.successors = grouped(history.commands, lambda command: command.origin)
         self.plans = {plan.id: plan for plan in history.plans}

@@ -25,6 +25,7 @@ def _delegate(users, leases):
     body = {"to": DELEGATE, "until": datetime.fromtimestamp(period.until, UTC).isoformat()}
     if users.api.call(ABSENTEE, "POST", "/delegations", body):
         users.api.count("delegations")
+    return period
 
 
 def vote_before_its_time(stage):
@@ -38,6 +39,17 @@ def lone_vote_after_escalation(stage):
     command = stage.propose(stage.note(risk="two-person"))
     stage.until(lambda: stage.users.approve(FIRST_ASKED, command))
     return _completed_by_another_lead(stage, command)
+
+
+def vote_after_the_return(stage):
+    """A delegate approves once her delegation has run out."""
+    away = _delegate(stage.users, leases=1)
+    command = stage.propose(stage.note(risk="high"))
+    was_in_time = time.time() < away.until  # so the web process has read the delegation
+    stage.until(lambda: time.time() > away.until)
+    stage.users.approve(DELEGATE, command)
+    stage.rest(command)
+    return was_in_time
 
 
 def two_votes_from_one_seat(stage):

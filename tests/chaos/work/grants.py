@@ -45,6 +45,14 @@ def one_more_than_granted(stage):
     return stage.read(first)[0] == "succeeded"
 
 
+def more_than_the_ceiling(stage):
+    """A command asks for more than its grant's ceiling."""
+    grant = _grant(stage, 600)
+    stage.rest(stage.propose(stage.note(risk="grantable", amount=1)))
+    _revoke(stage.users, grant)
+    return True
+
+
 def revoked_during_a_pause(stage):
     """A command is covered and held by a pause, and then its grant is revoked."""
     grant = _grant(stage, 600)
