@@ -136,8 +136,14 @@ def test_it_gets_no_new_namespace_and_no_uncounted_memory(run):
     assert printed(run(source)) == [-1, False]
 
 
+def descendants():
+    """Without those of the tests' PostgreSQL, which starts processes when it likes."""
+    children = [child for child in psutil.Process().children() if child.name() != "postgres"]
+    return {each for child in children for each in (child, *child.children(recursive=True))}
+
+
 def test_an_endless_loop_is_ended_with_its_children(run):
-    before = set(psutil.Process().children(recursive=True))
+    before = descendants()
     source = """
     import signal
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
@@ -148,7 +154,7 @@ def test_an_endless_loop_is_ended_with_its_children(run):
     while True: pass
     """
     assert run(source, time="500ms") == Refused("The code ran past its limit of 0.5 seconds; nothing of it was kept.")
-    assert set(psutil.Process().children(recursive=True)) <= before
+    assert descendants() <= before
 
 
 def test_a_child_does_not_outlive_the_code(run):
