@@ -34,11 +34,12 @@ _REMOVE = f"DELETE FROM ledger_outbox WHERE command_id = ANY({sql.IDS})"
 _LOCK_NAMES = """
 SELECT count(pg_advisory_xact_lock(hashtextextended(name, %s::bigint))) FROM json_array_elements_text(%s::json) name
 """
+# With "=", PostgreSQL reads the whole outbox by its key whenever most rows were last seen waiting for one thing.
 _WAKE = """
 UPDATE ledger_outbox SET due_at = now(), waits_for = NULL WHERE command_id = ANY(ARRAY(
     SELECT behind.command_id FROM json_to_recordset(%s::json) ahead(id uuid, most int), LATERAL (
-        SELECT command_id FROM ledger_outbox WHERE waits_for = ahead.id
-        ORDER BY command_id LIMIT ahead.most FOR UPDATE SKIP LOCKED
+        SELECT command_id FROM ledger_outbox WHERE waits_for BETWEEN ahead.id AND ahead.id
+        ORDER BY waits_for, command_id LIMIT ahead.most FOR UPDATE SKIP LOCKED
     ) behind
 ))
 """

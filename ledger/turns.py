@@ -34,11 +34,12 @@ _NEXT = FRONT + timedelta(seconds=1)  # the place of a write that has given up t
 
 _RECORDS = "json_array_elements_text(%s::json) asked"
 _IN_LINE = "record = asked AND place IS NOT NULL AND aside_for IS NULL"
+# "OFFSET 0" keeps PostgreSQL from answering with a hash table of every write in line.
 _PRESENT = f"""
 SELECT asked,
-    EXISTS (SELECT FROM ledger_turn WHERE {_IN_LINE}),
-    EXISTS (SELECT FROM ledger_turn WHERE {_IN_LINE} AND exclusive)
-    OR EXISTS (SELECT FROM ledger_turn WHERE record = asked AND aside_for IS NOT NULL)
+    EXISTS (SELECT FROM ledger_turn WHERE {_IN_LINE} OFFSET 0),
+    EXISTS (SELECT FROM ledger_turn WHERE {_IN_LINE} AND exclusive OFFSET 0)
+    OR EXISTS (SELECT FROM ledger_turn WHERE record = asked AND aside_for IS NOT NULL OFFSET 0)
 FROM {_RECORDS}
 """
 _AHEAD = f"""

@@ -7,7 +7,7 @@ import pytest
 from ledger.commands import retention
 from ledger.models import Outbox
 from tests.support.console import page_of, signed_in, words
-from tests.support.record import commands_read, lengthen
+from tests.support.record import lengthen, rows_read
 from tests.support.shop import MAIL, NOTE, PAY_OUT, cancel_order, credit, latest, mail, note, pay_out, refund
 
 pytestmark = pytest.mark.slow
@@ -244,4 +244,4 @@ def test_a_long_history_of_acceptances_is_not_read(gate, shop, owner_db):
     owner_db.execute("ANALYZE ledger_command")
     omar = signed_in(gate, "omar")
     for name in ("connections", "history?state=failed"):
-        assert commands_read(lambda name=name: omar.get(f"/t/{gate.slug}/{name}")) < 100, name
+        assert rows_read(lambda name=name: omar.get(f"/t/{gate.slug}/{name}")) < 100, name

@@ -60,9 +60,9 @@ def lengthen(owner_db, command, copies):
     tamper(owner_db, insert, id=command["id"], copies=copies)
 
 
-def commands_read(action):
-    """How many rows of commands PostgreSQL looks at."""
-    so_far = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'ledger_command'"
+def rows_read(action, table="ledger_command"):
+    """How many of the table's rows PostgreSQL looks at."""
+    so_far = f"SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = '{table}'"
     with transaction.atomic(), connection.cursor() as cursor:
         [(before,)] = cursor.execute(so_far)
         action()

@@ -20,7 +20,7 @@ from ledger.security import tokens
 from ledger.tenants.scope import find_tenant
 from tests.support.gate import at_once
 from tests.support.people import person, signed_in, visitor
-from tests.support.record import commands_read, lengthen, tamper
+from tests.support.record import lengthen, rows_read, tamper
 
 COMMANDS = "/admin/ledger/command/"
 LISTS = [
@@ -221,7 +221,7 @@ def test_a_search_by_id_key_digest_or_receipt_reads_no_other_command(gate, done,
     owner_db.execute("ANALYZE ledger_command")
     for term in (done["id"], "order-7", done["digest"], receipt):
         assert listed(omar, q=term) == [done["id"]]
-        assert commands_read(partial(omar.get, COMMANDS, {"q": term})) < 100, term
+        assert rows_read(partial(omar.get, COMMANDS, {"q": term})) < 100, term
 
 
 def test_odd_queries_are_refused_without_an_error(gate, done, omar):

@@ -6,7 +6,7 @@ from agentgate.telemetry import metrics, tally
 from ledger.audit import feed
 from ledger.models import Event, Tenant
 from tests.support.gate import NOTE, at_once, wait_for
-from tests.support.record import approved, commands_read, lengthen, tamper, unknown
+from tests.support.record import approved, lengthen, rows_read, tamper, unknown
 
 
 @pytest.fixture
@@ -96,7 +96,7 @@ def test_a_reading_skips_finished_commands_though_statistics_date_from_a_backlog
     tamper(owner_db, "UPDATE ledger_command SET state = 'cancelled' WHERE tenant_id = %(id)s", id=gate.id)
     lengthen(owner_db, command, 2000)
     assert scrape(gate)["commands_open authorized"] == 0
-    assert commands_read(metrics.collect) < 100
+    assert rows_read(metrics.collect) < 100
 
 
 def test_a_correction_is_counted_under_its_outcome(gate):
