@@ -34,7 +34,8 @@ _REMOVE = f"DELETE FROM ledger_outbox WHERE command_id = ANY({sql.IDS})"
 _LOCK_NAMES = """
 SELECT count(pg_advisory_xact_lock(hashtextextended(name, %s::bigint))) FROM json_array_elements_text(%s::json) name
 """
-# With "=", PostgreSQL reads the whole outbox by its key whenever most rows were last seen waiting for one thing.
+# BETWEEN and the order by waits_for force the index outbox_waiting. With "=", PostgreSQL scans the primary key when its
+# statistics say that most rows wait for the same thing.
 _WAKE = """
 UPDATE ledger_outbox SET due_at = now(), waits_for = NULL WHERE command_id = ANY(ARRAY(
     SELECT behind.command_id FROM json_to_recordset(%s::json) ahead(id uuid, most int), LATERAL (

@@ -34,7 +34,7 @@ _NEXT = FRONT + timedelta(seconds=1)  # the place of a write that has given up t
 
 _RECORDS = "json_array_elements_text(%s::json) asked"
 _IN_LINE = "record = asked AND place IS NOT NULL AND aside_for IS NULL"
-# "OFFSET 0" keeps PostgreSQL from answering with a hash table of every write in line.
+# "OFFSET 0" keeps PostgreSQL from answering with a hash table of every waiting write.
 _PRESENT = f"""
 SELECT asked,
     EXISTS (SELECT FROM ledger_turn WHERE {_IN_LINE} OFFSET 0),

@@ -1,27 +1,34 @@
-"""A command costs the same however many are queued behind it, whatever PostgreSQL's statistics say."""
-
-import pytest
+"""After a pause, a command costs the same however many are queued behind it."""
 
 from tests.support.record import rows_read, run
-from tests.support.shop import note
+from tests.support.shop import credit, note
 
 QUEUED = 200
 
 
-@pytest.fixture
-def backlog(gate, owner_db):
-    """Notes on one order, which PostgreSQL last looked at while they all waited for one pause."""
+def queue(gate, owner_db, propose):
+    """PostgreSQL takes its statistics while all of them wait for one pause."""
     run("pause", gate.slug, "--reason", "incident")
-    for _ in range(QUEUED):
-        note(gate)
+    for number in range(QUEUED):
+        propose(number)
     gate.work()
     owner_db.execute("ANALYZE ledger_outbox, ledger_turn")
     run("resume", gate.slug)
 
 
-def test_neither_a_claim_nor_a_completion_reads_the_backlog(gate, backlog):
+def test_neither_a_claim_nor_a_completion_reads_the_backlog(gate, owner_db):
+    queue(gate, owner_db, lambda _: note(gate))
     jobs = []
     assert rows_read(lambda: jobs.extend(gate.claim(limit=1)), "ledger_turn") < 10
     (report,) = map(gate.perform, jobs)
     assert rows_read(lambda: gate.complete(report), "ledger_outbox") < 10
     assert gate.state(report.job.command_id) == "succeeded"
+
+
+def test_a_claim_does_not_read_the_line_of_exclusive_writes(gate, owner_db):
+    queue(gate, owner_db, lambda amount: credit(gate, amount))
+    (job,) = gate.claim(limit=QUEUED)
+    gate.complete(gate.perform(job))
+    jobs = []
+    assert rows_read(lambda: jobs.extend(gate.claim(limit=1)), "ledger_turn") < 10
+    assert len(jobs) == 1
