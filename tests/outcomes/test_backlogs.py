@@ -1,23 +1,26 @@
 """After a pause, a command costs the same however many are queued behind it."""
 
+import pytest
+
 from tests.support.record import rows_read, run
 from tests.support.shop import credit, note
 
 QUEUED = 200
 
 
-def queue(gate, owner_db, propose):
+def queue(gate, owner_db, propose, *paused):
     """PostgreSQL takes its statistics while all of them wait for one pause."""
-    run("pause", gate.slug, "--reason", "incident")
+    run("pause", gate.slug, *paused, "--reason", "incident")
     for number in range(QUEUED):
         propose(number)
     gate.work()
     owner_db.execute("ANALYZE ledger_outbox, ledger_turn")
-    run("resume", gate.slug)
+    run("resume", gate.slug, *paused)
 
 
-def test_neither_a_claim_nor_a_completion_reads_the_backlog(gate, owner_db):
-    queue(gate, owner_db, lambda _: note(gate))
+@pytest.mark.parametrize("paused", [(), ("--agent", "support-bot")], ids=["in line", "aside"])
+def test_neither_a_claim_nor_a_completion_reads_the_backlog(gate, owner_db, paused):
+    queue(gate, owner_db, lambda _: note(gate), *paused)
     jobs = []
     assert rows_read(lambda: jobs.extend(gate.claim(limit=1)), "ledger_turn") < 10
     (report,) = map(gate.perform, jobs)
