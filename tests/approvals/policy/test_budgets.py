@@ -4,9 +4,9 @@ from collections import Counter
 import pytest
 
 from ledger import budgets
-from ledger.db import sql
 from ledger.journal import journal_for
 from tests.support.gate import NOTE, UPDATE, at_once
+from tests.support.record import rows_read
 
 
 def budget(gate, **entry):
@@ -134,10 +134,11 @@ def test_an_admission_does_not_read_what_the_window_holds(gate, owner_db):
         spend(gate, 1)
     gate.work()
     owner_db.execute("VACUUM ANALYZE ledger_reservation")
-    read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'ledger_reservation'"
+    draws = [budgets.Draw("credit", "tenant", 86400, 100, 1)]
     with journal_for(gate.id) as journal:
-        [(before,)] = sql.run(read)
-        draws = [budgets.Draw("credit", "tenant", 86400, 100, 1)]
-        balances = budgets.peek_balances(journal, draws) + budgets.lock_balances(journal, draws)
-        assert [balance.used for balance in balances] == [60, 60]
-        assert sql.run(read)[0][0] - before < 10
+
+        def read_balances():
+            balances = budgets.peek_balances(journal, draws) + budgets.lock_balances(journal, draws)
+            assert [balance.used for balance in balances] == [60, 60]
+
+        assert rows_read(read_balances, "ledger_reservation") < 10
