@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from approvals.accounts import admit
 from ledger.models import Token
+from tests.approvals.review.test_conversation import say
 from tests.browser.checks import PHONE
 from tests.support.console import lose, page_of, review_notes
 from tests.support.gate import NOTE
@@ -144,17 +145,28 @@ def test_a_sign_in_from_another_tab_casts_no_vote_and_keeps_the_comment(gate, br
     assert gate.state(command) == WAITING
 
 
-def test_a_note_outlives_a_reload_and_the_form_that_it_was_typed_in(make_crm, make_gate, browse):
+def test_a_page_is_not_loaded_again_under_the_cursor(gate, browse, notes):
+    [command] = notes(1)
+    page = browse(gate, "rita")
+    page.goto(page_of(command))
+    page.get_by_label("Comment").click()
+    say(gate, command, "Is this usual?", "omar")
+    expect(page.get_by_text("This command has changed.")).to_be_visible()
+    page.keyboard.type("rather not")
+    expect(page.get_by_label("Comment")).to_have_value("rather not")
+
+
+def test_a_note_outlives_a_reload_and_the_form_that_it_was_typed_in(make_crm, make_gate, clock, browse):
     crm = make_crm(deduplicates=False, lookup=False)
     gate = make_gate(crm)
     command = lose(gate, crm, gate.propose())
+    clock.advance(gate, minutes=1)  # or the page would load itself again when the command settles
     page = browse(gate, "rita")
     page.goto(page_of(command))
     page.get_by_label("How do you know?").fill("Not in the CRM.")
     page.reload()
     expect(page.get_by_label("How do you know?")).to_have_value("Not in the CRM.")
     gate.act("reconcile", command, by="omar", outcome="succeeded", note="Found it.")
-    page.reload()
     expect(page.get_by_text("What you typed was not saved: Not in the CRM.")).to_be_visible()
     expect(page.locator("#correction-note")).to_have_value("")
 

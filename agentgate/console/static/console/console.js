@@ -8,6 +8,8 @@ const shown = new Map(all("[data-live]").map((region) => [region.id, region.inne
 const polled = () => document.querySelector("[data-poll]")?.dataset.poll;
 let typed = false;
 let leaving = false;
+// The cursor counts before the first letter: after a reload, that letter would be taken for a key.
+const typing = () => typed || document.activeElement.matches("textarea, input");
 
 async function refresh() {
   const answer = await fetch(polled(), { redirect: "error" });
@@ -18,7 +20,7 @@ async function refresh() {
   if (is.version !== was.version || is.twins !== was.twins) {
     const ofTwin = is.twins !== was.twins && document.getElementById("decision");
     for (const words of all("#outdated [data-about]")) words.hidden = words.dataset.about !== (ofTwin ? "twin" : "command");
-    if (typed || ofTwin) document.getElementById("outdated").hidden = false;
+    if (typing() || ofTwin) document.getElementById("outdated").hidden = false;
     else location.reload();
   }
   document.title = page.title || document.title;
