@@ -9,6 +9,7 @@ from approvals.accounts import admit
 from ledger.models import Token
 from tests.approvals.review.test_conversation import say
 from tests.browser.checks import PHONE
+from tests.support import files
 from tests.support.console import lose, page_of, review_notes
 from tests.support.gate import NOTE
 from tests.support.people import PASSWORD, person
@@ -68,7 +69,10 @@ def test_no_way_of_typing_turns_a_rejection_into_an_approval(gate, browse, notes
         assert gate.state(command) == "rejected"
 
     page.goto(page_of(notes(1)[0]))
-    page.keyboard.type("bad")  # outside the field
+    # Outside the field, and in one step, so that no pause splits the word.
+    page.evaluate("""() => {
+        for (const key of "bad") document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
+    }""")
     expect(page.locator("#decision [data-submit]")).to_have_count(0)
 
 
@@ -154,6 +158,17 @@ def test_a_page_is_not_loaded_again_under_the_cursor(gate, browse, notes):
     expect(page.get_by_text("This command has changed.")).to_be_visible()
     page.keyboard.type("rather not")
     expect(page.get_by_label("Comment")).to_have_value("rather not")
+
+
+def test_a_page_still_follows_its_command_after_a_download(make_gate, browse):
+    gate = make_gate(files.tenant_with(mail=files.smtp("smtp://127.0.0.1:9")))
+    command = gate.propose(files.SEND, files.mail(files.upload(gate)), resource="")
+    page = browse(gate, "rita")
+    page.goto(page_of(command))
+    with page.expect_download():
+        page.get_by_role("link", name="Download").click()
+    gate.act("cancel", command, by="support-bot")
+    expect(page.get_by_text("This command has changed.")).to_be_visible()
 
 
 def test_a_note_outlives_a_reload_and_the_form_that_it_was_typed_in(make_crm, make_gate, clock, browse):

@@ -68,6 +68,7 @@ def test_mistakes_are_marked_and_what_cannot_be_undone_is_said_before_saving(gat
     field(page, "amount").fill("12.50")
     save(page)
     expect(page.locator(".errorlist")).to_contain_text("1250 is 12.50 EUR")
+    page.wait_for_load_state()  # Ctrl+Enter needs the scripts
     field(page, "amount").fill("9000")
     field(page, "address").fill('{"zip": 1}')
     page.keyboard.press("Control+Enter")

@@ -83,8 +83,9 @@ def test_an_api_and_an_mcp_server_each_have_a_write_approved_from_its_diff(follo
     expect_diff(page, "Lunch is at noon", "Lunch is at one")
     note = tmp_path / "notes/today.txt"
     note.write_text("Lunch is off.\n")
-    approve(page)
-    page.get_by_role("link", name="write_file").first.wait_for()
+    with page.expect_navigation():
+        approve(page)
+    page.locator("#tabs").get_by_role("link", name="Inbox").click()  # a quick worker's successor is shown at once
     expect(page).to_have_title(re.compile(r"^\(1\) Inbox"))
     assert note.read_text() == "Lunch is off.\n"
     page.locator("[data-item]").click()

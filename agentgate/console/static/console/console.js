@@ -7,7 +7,7 @@ const POLL_MS = 3000;
 const shown = new Map(all("[data-live]").map((region) => [region.id, region.innerHTML]));
 const polled = () => document.querySelector("[data-poll]")?.dataset.poll;
 let typed = false;
-let leaving = false;
+let leaving = false; // a reload would cancel the navigation; after a download, the page stays
 // The cursor counts before the first letter: after a reload, that letter would be taken for a key.
 const typing = () => typed || document.activeElement.matches("textarea, input");
 
@@ -16,11 +16,10 @@ async function refresh() {
   if (!answer.ok) throw new Error(answer.statusText);
   const page = new DOMParser().parseFromString(await answer.text(), "text/html");
   const [was, is] = [document, page].map((within) => within.querySelector("[data-version]")?.dataset ?? {});
-  if (leaving) return;
   if (is.version !== was.version || is.twins !== was.twins) {
     const ofTwin = is.twins !== was.twins && document.getElementById("decision");
     for (const words of all("#outdated [data-about]")) words.hidden = words.dataset.about !== (ofTwin ? "twin" : "command");
-    if (typing() || ofTwin) document.getElementById("outdated").hidden = false;
+    if (typing() || ofTwin || leaving) document.getElementById("outdated").hidden = false;
     else location.reload();
   }
   document.title = page.title || document.title;
