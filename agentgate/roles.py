@@ -59,9 +59,11 @@ class Role:
             key.current()
         telemetry.check_protocol()
         _refuse_privileged_database_role()
-        _refuse_a_copy()
         if not is_set("REDIS_URL", os.environ):
             raise ImproperlyConfigured(f"REDIS_URL is missing: set it to an address like {settings.REDIS_URL}.")
+        if self is not WEB:  # which says so at /readyz
+            _wait_for_migration()
+        _refuse_a_copy()  # after the wait, since a copy cannot be told before the rights are granted
         _allow_many_open_files()
         gc.set_threshold(20_000, 20, 50)  # by default a batch of commands has the collector walk all of Django
         sys.setswitchinterval(0.0002)  # by default a busy thread costs the others 5 ms at every round trip
@@ -104,6 +106,12 @@ def _refuse_privileged_database_role() -> None:
             f'The database role "{user}" {found}, so row security would not bind it: '
             f"give DATABASE_URL an unprivileged role, and keep this one for {OWNER_URL}."
         )
+
+
+def _wait_for_migration() -> None:
+    from agentgate.ops import migration_lock  # it needs Django set up, and this module does not
+
+    migration_lock.wait_until_migrated()
 
 
 def _refuse_a_copy() -> None:

@@ -13,12 +13,16 @@ def alive(request: HttpRequest | None = None) -> JsonResponse:
 
 def ready(request: HttpRequest) -> JsonResponse:
     try:
-        applied = MigrationRecorder(connection).applied_migrations()
+        migrated = is_migrated()
     except Error:
         return JsonResponse({"status": "the database is not reachable"}, status=503)
-    if not latest_migrations() <= applied.keys():
+    if not migrated:
         return JsonResponse({"status": "the database is not migrated"}, status=503)
     return JsonResponse({"status": "ready"})
+
+
+def is_migrated() -> bool:
+    return latest_migrations() <= MigrationRecorder(connection).applied_migrations().keys()
 
 
 @cache

@@ -1,15 +1,21 @@
 import os
 import secrets
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import httpx2
 import psutil
 import psycopg
 import pytest
+from django.core.management import call_command
 
+from agentgate.ops.backups import postgres
+from agentgate.ops.backups.folder import Backup
 from agentgate.ops.database_roles import privilege, provision_application_role, url_for
 from agentgate.ops.embedded.processes import wait_until
+from tests.support.gate import Gate, sample_file
+from tests.support.record import run
 from tests.support.running import PATIENCE, Running, agentgate, bare_environment, refusal
+from tests.support.sites import Site
 
 
 @pytest.mark.slow
@@ -116,3 +122,35 @@ def test_production_needs_no_superuser(services, owner_db, tmp_path):
     with Running("web", "--port", "0", env=environment, log=tmp_path / "log") as web:
         port = web.said(r"port (\d+)\.")[1]
         assert wait_until(lambda: answers(port, "readyz"), PATIENCE), web.output
+
+
+@pytest.mark.slow
+def test_roles_that_start_too_early_wait_for_the_migration(services, crm, tmp_path):
+    with (
+        Site.created(services.owner_url, tmp_path).used(),
+        Running("worker", env=os.environ, log=tmp_path / "worker.log") as worker,
+        Running("scheduler", env=os.environ, log=tmp_path / "scheduler.log") as scheduler,
+    ):
+        for role in (worker, scheduler):
+            role.said("Waiting for the database, since .* run `agentgate migrate`")
+        run("migrate", "--verbosity=0", "--skip-checks")
+        with closing(Gate(sample_file(crm))) as gate:
+            gate.wait(gate.propose(), "succeeded")
+        scheduler.said("has been migrated")
+    assert len(crm.effects) == 1
+    assert "Error" not in worker.output + scheduler.output
+
+
+@pytest.mark.slow
+def test_a_worker_that_waits_does_not_start_on_a_loaded_dump(services, crm, tmp_path):
+    with Site.created(services.owner_url, tmp_path).used(migrate=True), closing(Gate(sample_file(crm))) as gate:
+        gate.propose()
+        run("backup", tmp_path / "backup")
+    with Site.created(services.owner_url, tmp_path).used():
+        postgres.load(Backup(tmp_path / "backup").dump)
+        with Running("worker", env=os.environ, log=tmp_path / "log") as worker:
+            worker.said("Waiting for the database")
+            call_command("migrate", verbosity=0, skip_checks=True, restoring=True)  # a restore's first step
+            assert worker.process.wait(PATIENCE) == 1
+    assert "run `agentgate restore --in-place`" in worker.output
+    assert crm.effects == []

@@ -6,11 +6,11 @@ from django.db import ProgrammingError, connection
 from django.db.migrations.exceptions import MigrationSchemaMissing
 from psycopg.errors import InsufficientPrivilege
 
+from agentgate.ops import migration_lock
 from agentgate.ops.database_roles import as_owner, grant_application_rights
 from agentgate.ops.first_migration import migrate_if_new
 from ledger.audit import restore_detection
 
-MIGRATION_LOCK = 0x6167_6D69_6772
 NOT_A_WHOLE_MIGRATION = ("app_label", "plan", "check_unapplied", "fake", "fake_initial", "prune")
 
 
@@ -22,7 +22,7 @@ class Command(migrate.Command):
         application = _current_role()
         with as_owner():
             owner = _current_role()
-            connection.connection.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])  # replicas take turns
+            migration_lock.hold()
             try:
                 if not options.get("restoring") and restore_detection.is_copy():
                     raise CommandError(restore_detection.COPIED)
