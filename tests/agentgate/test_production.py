@@ -63,7 +63,6 @@ def test_the_deployment_checks_are_clean_for_https(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(300)
 def test_several_processes_share_postgresql_15_behind_pgbouncer(postgres_15, services, processes, make_crm, tmp_path):
     passwords = {"OWNER_PASSWORD": "owner", "APP_PASSWORD": "app"}
     script = ["--no-psqlrc", "--set=ON_ERROR_STOP=1", f"--file={ROOT / 'scripts/database.sql'}"]

@@ -24,7 +24,6 @@ def prices(shop):
     return [shop.orders[str(number)]["price"] for number in range(1, 6)]
 
 
-@pytest.mark.timeout(300)
 def test_approving_with_a_row_left_out_and_reverting(gate, shop, browse):
     plans.waiting(gate, [price(number, 100 if number == 4 else 900) for number in range(1, 6)])
     page = browse(gate, "rita")

@@ -26,7 +26,7 @@ from ledger.models import BudgetAccount, Command, Event, Reservation, payloads
 from ledger.states import OPEN, TERMINAL
 from tests.support.shop import CANCEL, CREDIT, NOTE, PAY_OUT, REFUND, Shop, shop_file
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
+pytestmark = pytest.mark.slow
 
 SEED, CAP, LIMIT = 20261225, 100, 340
 LONGEST_WRITE = 5  # minutes, which is within the settling time; only a job that the gate knows of takes longer

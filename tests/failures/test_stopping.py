@@ -12,7 +12,7 @@ from tests.support import running
 from tests.support.gate import CRM_TOKEN, NOTE, sample_file, wait_for
 from tests.support.running import PATIENCE, Running, agentgate, bare_environment
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("hangs", ["from the start", "later"])

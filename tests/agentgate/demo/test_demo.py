@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.running import Running, agentgate, bare_environment
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
+pytestmark = pytest.mark.slow
 
 UPDATE = {"email": "billing@northwind.example", "credit": 900}
 

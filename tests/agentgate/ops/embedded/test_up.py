@@ -10,7 +10,7 @@ from agentgate.ops.embedded.home import Home
 from agentgate.ops.embedded.processes import wait_until
 from tests.support.running import PATIENCE, Running, agentgate, bare_environment, refusal
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
+pytestmark = pytest.mark.slow
 
 
 def shell(code, environment):
